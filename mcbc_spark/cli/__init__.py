@@ -1,0 +1,1 @@
+"""The mcbc-spark command: options, files, starting Spark, commands."""

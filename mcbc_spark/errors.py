@@ -1,0 +1,23 @@
+"""The error for a user's mistake, and the wording that such errors share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UsageError(ValueError):
+    """The input or a setting is wrong. The message names the cause and the remedy."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to a mistyped one."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)
+    return f"The nearest name is {by_folded[nearest[0]]!r}." if nearest else ""
+
+
+def require_choice(what: str, value: object, choices: Iterable[str]) -> None:
+    choices = list(choices)
+    if value not in choices:
+        raise UsageError(
+            f"Unknown {what} {value!r}. {suggest(str(value), choices)} Choose from: {', '.join(choices)}."
+        )

@@ -1,0 +1,1 @@
+"""Spark plumbing: rows in either engine, Params, persistence, progress."""

@@ -1,0 +1,1 @@
+"""Steps 5 and 8, and the one fitting procedure."""
