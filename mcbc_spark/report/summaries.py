@@ -1,15 +1,24 @@
 """What a fit, a resampling and a comparison tell their user."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
+from mcbc_spark.report.comparison_page import comparison_page
 from mcbc_spark.report.facts import ColumnFacts, Curves, Elbow, Picture
+from mcbc_spark.report.model_page import model_page
+from mcbc_spark.report.page import Page
+from mcbc_spark.report.presentable import Presentable
+from mcbc_spark.report.resample_page import resample_page
+from mcbc_spark.report.spreadsheet import as_csv
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(repr=False)
-class ModelSummary:
+class ModelSummary(Presentable):
     label: str
     positive: str
     engine: str
@@ -41,9 +50,32 @@ class ModelSummary:
     picture: Picture | None = None
     """Shows training rows, so it is not saved with the model."""
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON, without the picture."""
+        values = asdict(replace(self, picture=None))
+        del values["picture"]
+        return values
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        parts = {
+            "columns": ColumnFacts(**values["columns"]),
+            "elbow": values["elbow"] and Elbow(**values["elbow"]),
+            "curves": values["curves"] and Curves(**values["curves"]),
+        }
+        return cls(**values | parts)
+
+    def figures(self) -> dict[str, "Figure"]:
+        from mcbc_spark.report.plots.catalog import model_figures
+
+        return model_figures(self)
+
+    def _page(self) -> Page:
+        return model_page(self)
+
 
 @dataclass(repr=False)
-class ResampleSummary:
+class ResampleSummary(Presentable):
     method: str
     label: str
     engine: str
@@ -57,9 +89,17 @@ class ResampleSummary:
     notes: list[str]
     warnings: list[str]
 
+    def figures(self) -> dict[str, "Figure"]:
+        from mcbc_spark.report.plots.catalog import resample_figures
+
+        return resample_figures(self)
+
+    def _page(self) -> Page:
+        return resample_page(self)
+
 
 @dataclass(repr=False)
-class ComparisonReport:
+class ComparisonReport(Presentable):
     label: str
     positive: str
     rows: int
@@ -91,3 +131,19 @@ class ComparisonReport:
     versions: dict[str, str]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def files(self) -> dict[str, str]:
+        """The text of each file of a saved comparison, by its name."""
+        return {
+            "report.html": self.html(),
+            "summary.csv": as_csv(self.summary),
+            "folds.csv": as_csv(self.folds),
+        }
+
+    def figures(self) -> dict[str, "Figure"]:
+        from mcbc_spark.report.plots.catalog import comparison_figures
+
+        return comparison_figures(self)
+
+    def _page(self) -> Page:
+        return comparison_page(self)
