@@ -58,7 +58,7 @@ class ModelSummary(Presentable):
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "columns": ColumnFacts(**values["columns"]),
             "elbow": values["elbow"] and Elbow(**values["elbow"]),
             "curves": values["curves"] and Curves(**values["curves"]),

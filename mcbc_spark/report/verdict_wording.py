@@ -33,7 +33,7 @@ class _Verdict:
 
     def names(self, cells: Iterable[Cell]) -> str:
         names = (cell_name(cell, with_classifier=self._several_classifiers) for cell in cells)
-        return listing((shorten(name, 48) for name in names), most=3)
+        return listing((shorten(name, 48) for name in names), most=2 if self._several_classifiers else 4)
 
     def against_none(self) -> tuple[str, list[str]]:
         tested = self._ranked[self._ranked["p_value"].notna()]

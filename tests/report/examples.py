@@ -89,12 +89,23 @@ def fold_metrics(generator, separation):
     tp, fp, fn = (rare & flagged).sum(), (~rare & flagged).sum(), (rare & ~flagged).sum()
     precision, f1 = tp / (tp + fp), 2 * tp / (2 * tp + fp + fn)
     return {
-        **{"tp": tp, "fp": fp, "fn": fn, "tn": 3000 - tp - fp - fn, "accuracy": 1 - (fp + fn) / 3000},
-        **{"precision": precision, "recall": tp / 90, "f1": f1},
-        **{"macro_precision": (precision + 1) / 2, "macro_f1": (f1 + 1) / 2},
+        "tp": tp,
+        "fp": fp,
+        "fn": fn,
+        "tn": 3000 - tp - fp - fn,
+        "accuracy": 1 - (fp + fn) / 3000,
+        "precision": precision,
+        "recall": tp / 90,
+        "f1": f1,
+        "macro_precision": (precision + 1) / 2,
+        "macro_f1": (f1 + 1) / 2,
         "average_precision": metrics.average_precision_score(rare, score),
-        **{"roc_auc": 0.9 + separation / 50, "brier": np.mean((score - rare) ** 2)},
-        **{"threshold": 0.3, "training_rows": 12_000, "minority_share": 0.03, "seconds": 1.2},
+        "roc_auc": 0.9 + separation / 50,
+        "brier": np.mean((score - rare) ** 2),
+        "threshold": 0.3,
+        "training_rows": 12_000,
+        "minority_share": 0.03,
+        "seconds": 1.2,
     }
 
 
