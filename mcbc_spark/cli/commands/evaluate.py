@@ -1,0 +1,47 @@
+import hashlib
+import shutil
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+
+from mcbc_spark import compare
+from mcbc_spark.cli.arguments import Settings
+from mcbc_spark.cli.commands.tables import open_input, output_of
+from mcbc_spark.cli.console import show
+from mcbc_spark.cli.files.options import fold
+from mcbc_spark.runtime.staging import LocalStorage, storage_of
+
+
+def run(spark: SparkSession, settings: Settings) -> None:
+    output = output_of(spark, settings)
+    output.check(needs_storage=True)
+    finished_cells = _checkpoint_folder(spark, output.path)
+    with ExitStack() as stack:
+        stack.callback(_remove_if_empty, finished_cells)
+        table, test = stack.enter_context(open_input(spark, settings)), None
+        if settings["test"]:
+            test = stack.enter_context(open_input(spark, settings, "test", _types_to_match(table, settings)))
+        result = compare(table, test=test, checkpointDir=str(finished_cells), **settings.params())
+    output.write_texts(result.files())
+    shutil.rmtree(finished_cells, ignore_errors=True)
+    show(f"{result}\n\nReport: {output.path.rstrip('/')}/report.html")
+
+
+def _types_to_match(table: DataFrame, settings: Settings) -> dict[str, str]:
+    ignored = {fold(name) for name in settings["ignore"] or ()}
+    return {name: kind for name, kind in table.dtypes if fold(name) not in ignored}
+
+
+def _checkpoint_folder(spark: SparkSession, out: str) -> Path:
+    """Beside the output, or in the working folder where the output is remote."""
+    storage = storage_of(spark, out)
+    if isinstance(storage, LocalStorage):
+        target = Path(storage.resolve(out))
+        return target.with_name(f".{target.name}.unfinished")
+    return Path(f".mcbc-{hashlib.sha256(out.encode()).hexdigest()[:12]}.unfinished").resolve()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

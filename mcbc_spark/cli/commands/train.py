@@ -1,0 +1,29 @@
+import logging
+
+from pyspark.sql import SparkSession
+
+from mcbc_spark import MCBCClassifier
+from mcbc_spark.cli.arguments import Settings
+from mcbc_spark.cli.commands.tables import open_input, output_of
+from mcbc_spark.cli.console import show
+from mcbc_spark.runtime.staging import storage_of
+
+log = logging.getLogger("mcbc_spark")
+
+
+def run(spark: SparkSession, settings: Settings) -> None:
+    path = settings["out"].rstrip("/") or "/"
+    report = output_of(spark, settings, f"{path}.report.html")
+    output_of(spark, settings).check()
+    report.check()
+    classifier = MCBCClassifier(**settings.params())
+    with open_input(spark, settings) as table:
+        model = classifier.fit(table)
+    page = model.summary.html()
+    (model.write().overwrite() if settings["overwrite"] else model.write()).save(path)
+    show(f"{model.summary}\n\nModel:  {path}")
+    if storage_of(spark, path) is None:
+        log.warning("No report was written, since only the Spark Connect server can reach %s", path)
+        return
+    report.write_texts(page)
+    show(f"Report: {report.path}")

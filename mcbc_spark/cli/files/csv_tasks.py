@@ -1,0 +1,171 @@
+"""Parses pieces of CSV files on the executors.
+
+A piece is a split of a file, or a whole file. Each yields its typed rows, then one row that reports on
+it. Faults are reported and not raised, since only the driver can tell a real one from the effect of a
+split that began inside a quoted value.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import groupby
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mcbc_spark.cli.files.layout import Layout
+from mcbc_spark.cli.files.options import CsvOptions, fold
+from mcbc_spark.cli.files.readings import Reading, tidy
+from mcbc_spark.cli.files.records import UNREADABLE, decode_lines, ends_inside_quotes, explain
+
+_BATCH_CELLS = 200_000
+_MISFITS_REPORTED = 5
+_FILLER = " \t-\0\u00a0"
+_TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+
+
+@dataclass
+class PieceReport:
+    file: str
+    start: int
+    lines: int = 0
+    """Lines read without a fault."""
+    fault: str | None = None
+    ends_inside_quotes: bool = False
+    misfits: dict[str, list[str]] = field(default_factory=dict)
+    """By column name, a few cells that its reading could not take."""
+
+
+@dataclass(frozen=True)
+class CsvPlan:
+    layout: Layout
+    options: CsvOptions
+    folder_keys: list[str]
+    """Columns that come from folder names such as year=2026, after the file's own."""
+    names: list[str]
+    readings: list[Reading]
+
+
+class _Fault(Exception):
+    pass
+
+
+def folder_values(file: str) -> dict[str, str]:
+    folders = (unquote(unquote(part)).partition("=") for part in file.split("/")[:-1])
+    return {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, equals, value in folders if equals}
+
+
+def to_columns(rows: list[list[str]], width: int) -> list[pa.Array]:
+    cells = pa.array(rows, pa.list_(pa.string())).flatten()
+    return [cells.take(np.arange(position, len(cells), width)) for position in range(width)]
+
+
+def parse_pieces(plan: CsvPlan, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Batches of (file, start, line) in; batches of the table's columns and a JSON report out."""
+    labels = [*(f"c{position}" for position in range(len(plan.names))), "report"]
+    for (file, start), runs in groupby(_runs(batches), key=lambda run: run[0]):
+        report = PieceReport(file, start)
+        from_folders = [folder_values(file).get(key, "") for key in plan.folder_keys]
+        for rows in _row_batches(plan, (lines for _, lines in runs), report):
+            columns = to_columns(rows, plan.layout.width)
+            values = _convert(plan, columns + [pa.repeat(v, len(rows)) for v in from_folders], report)
+            if not report.misfits:
+                yield pa.RecordBatch.from_arrays([*values, pa.nulls(len(rows), pa.string())], labels)
+        blanks = [reading.read(pa.nulls(1, pa.string()))[0] for reading in plan.readings]
+        yield pa.RecordBatch.from_arrays([*blanks, pa.array([json.dumps(asdict(report))])], labels)
+
+
+def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[tuple[str, int], list[bytes]]]:
+    """Cuts the batches wherever one piece ends and the next begins."""
+    for batch in batches:
+        if not batch.num_rows:
+            continue
+        files, starts, lines = batch.columns
+        changes = pc.or_(pc.not_equal(files[1:], files[:-1]), pc.not_equal(starts[1:], starts[:-1]))
+        firsts = [0, *(np.flatnonzero(changes.to_numpy(zero_copy_only=False)) + 1).tolist()]
+        for first, end in zip(firsts, [*firsts[1:], batch.num_rows], strict=True):
+            yield (files[first].as_py(), starts[first].as_py()), lines[first:end].to_pylist()
+
+
+def _row_batches(
+    plan: CsvPlan, lines: Iterable[list[bytes]], report: PieceReport
+) -> Iterator[list[list[str]]]:
+    layout, width = plan.layout, plan.layout.width
+    text = decode_lines(lines, plan.options.encoding)
+    reader = layout.dialect.reader(text)
+    title_lines = max(layout.header_line - 1, 0) if report.start == 0 else 0
+    rows: list[list[str]] = []
+    try:
+        for _ in range(title_lines):
+            text.readline()
+        report.lines = title_lines
+        if report.start == 0 and layout.header_line:
+            _check_header(reader, layout)
+        report.lines = before_last_row = title_lines + reader.line_num
+        for cells in reader:
+            # Files that were joined end to end repeat their header.
+            if any(cell.strip(_FILLER) for cell in cells) and cells != layout.header:
+                if len(cells) != width:
+                    raise _Fault(_ragged_message(cells, layout))
+                if len(rows) * width >= _BATCH_CELLS:
+                    yield rows
+                    rows = []
+                rows.append(cells)
+                before_last_row = report.lines
+            report.lines = title_lines + reader.line_num
+        if _ends_with_totals(rows):
+            report.lines = before_last_row
+            raise _Fault(f"this row, {rows[-1][0]!r}, looks like totals and not data. Delete it.")
+    except _Fault as fault:
+        report.fault = str(fault)
+    except UNREADABLE as error:
+        report.fault, report.ends_inside_quotes = (
+            explain(error, plan.options.encoding),
+            ends_inside_quotes(error),
+        )
+    else:
+        if rows:
+            yield rows
+
+
+def _check_header(reader: Any, layout: Layout) -> None:
+    found = next((cells for cells in reader if "".join(cells).strip()), layout.header)
+    if [fold(name) for name in found] != [fold(name) for name in layout.header]:
+        raise _Fault(
+            f"the header {_excerpt(found, layout)} differs from that of another file, "
+            f"{_excerpt(layout.header, layout)}. Every file needs the same columns in the same order; "
+            "a pattern such as 'folder/part-*.csv' leaves other files out."
+        )
+
+
+def _ends_with_totals(rows: list[list[str]]) -> bool:
+    if len(rows) < 2 or not _TOTAL.fullmatch(rows[-1][0].strip()):
+        return False
+    return all(cells[0] != rows[-1][0] for cells in rows[:-1])
+
+
+def _excerpt(cells: list[str], layout: Layout) -> str:
+    text = layout.dialect.separator.join(cells)
+    return repr(text if len(text) <= 80 else f"{text[:80]}...")
+
+
+def _ragged_message(cells: list[str], layout: Layout) -> str:
+    return (
+        f"the row {_excerpt(cells, layout)} has too {'many' if len(cells) > layout.width else 'few'} fields: "
+        f"{len(cells)}, not {layout.width}. Correct it; a value with {layout.dialect.separator!r} needs "
+        "quotes. If the separator or the header was misjudged, pass --separator or --header."
+    )
+
+
+def _convert(plan: CsvPlan, columns: list[pa.Array], report: PieceReport) -> list[pa.Array]:
+    converted = []
+    for name, reading, cells in zip(plan.names, plan.readings, columns, strict=True):
+        values, misfits = reading.read(tidy(cells, plan.options.missing))
+        converted.append(values)
+        if len(misfits) and name not in report.misfits:
+            report.misfits[name] = misfits.unique()[:_MISFITS_REPORTED].to_pylist()
+    return converted

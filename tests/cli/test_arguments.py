@@ -1,0 +1,89 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mcbc_spark.cli.arguments import parse_arguments
+from mcbc_spark.cli.main import main
+from mcbc_spark.cli.options import COMMANDS, in_flags
+
+TRAIN = ["train", "in.csv", "--label", "y", "--out", "model"]
+
+
+def test_flags_become_the_librarys_params():
+    flags = ["--positive", "-1", "--ignore", 'a, "b,c"', "--ignore", "d", "--no-mix", "--costs", "1,20"]
+    settings = parse_arguments([*TRAIN, *flags, "--xgboost", "max_depth=3,tree_method=hist"])
+    assert settings.params() == {
+        "labelCol": "y",
+        "positiveLabel": "-1",
+        "ignoreCols": ["a", "b,c", "d"],
+        "mix": False,
+        "costs": [1.0, 20.0],
+        "xgboostParams": {"max_depth": 3, "tree_method": "hist"},
+    }
+
+
+def test_flag_beats_section_beats_top_of_config(tmp_path):
+    config = tmp_path / "run.toml"
+    config.write_text(
+        'input = "a.csv"\nlabel = "y"\nseed = 1\nfolds = 3\ntarget_recall = 0.9\n'
+        '[train]\nout = "m"\nseed = 2\nk = 4\n[score]\nmodel = "m"\nout = "s"\n'
+    )
+    settings = parse_arguments(["train", "b.csv", "--config", str(config), "--k", "5", "--flag-share", "0.1"])
+    assert settings["input"] == "b.csv"
+    assert settings.params() == {"labelCol": "y", "seed": 2, "k": 5, "flagShare": 0.1}
+    settings = parse_arguments(["score", "--config", str(config), "new.csv"])
+    assert (settings["model"], settings["input"]) == ("m", "new.csv")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["trian"], "nearest name is 'train'"),
+        ([*TRAIN, "--ignroe", "a"], "nearest name is '--ignore'"),
+        ([*TRAIN, "--folds=3"], "an option of evaluate, not of train"),
+        ([*TRAIN, "--classifier", "xgbost"], "nearest name is 'xgboost'"),
+        ([*TRAIN, "--target-recall", "90"], "--target-recall: it takes a number above 0 and up to 1"),
+        ([*TRAIN, "--target-recall", "0.9", "--costs", "1,2"], "cannot be combined"),
+        ([*TRAIN, "--encoding", "ansii"], "not an encoding"),
+        ([*TRAIN, "--ignore", "a", "b"], "Unexpected argument 'b'"),
+        ([*TRAIN, "--config", "absent.toml"], "Cannot read the config file"),
+        ([*TRAIN, "--seed"], "expected one argument"),
+        (["train", "in.csv"], "needs --label COL and --out PATH"),
+        (["resample", *TRAIN[1:], "--ratio", "0.5"], "--ratio does not apply to --method mcbc"),
+    ],
+)
+def test_mistake_exits_with_2_and_a_remedy(arguments, message, capsys):
+    assert main(arguments) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_unknown_config_key(tmp_path, capsys):
+    (tmp_path / "run.toml").write_text('lable = "y"')
+    assert main([*TRAIN, "--config", tmp_path / "run.toml"]) == 2
+    assert "nearest name is 'label'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "config", sorted(Path(__file__).parents[2].glob("conf/*.toml")), ids=lambda p: p.stem
+)
+def test_shipped_config_serves_each_command(config):
+    for command in ("train", "score", "resample", "evaluate"):
+        assert parse_arguments([command, "--config", str(config)])["out"].startswith(f"out/{config.stem}/")
+
+
+def test_help_and_mistakes_import_nothing_heavy():
+    program = (
+        "import sys; from mcbc_spark.cli.main import main\n"
+        f"assert [main([c, '--help']) for c in {list(COMMANDS)}] == [0] * 5\n"
+        "assert (main([]), main(['--version']), main(['train', '--oops'])) == (0, 0, 2)\n"
+        "assert not {'pyspark', 'pandas', 'numpy', 'pyarrow'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+
+
+def test_library_messages_speak_of_flags():
+    assert in_flags("Name 'idCol' in ignoreCols, or set positiveLabel=1.") == (
+        "Name 'idCol' in --ignore, or set --positive 1."
+    )
