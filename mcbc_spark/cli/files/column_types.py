@@ -47,6 +47,8 @@ def choose_readings(columns: list[Column], options: CsvOptions) -> list[Reading]
             usual = [r for r in (reading.first, reading.second) if _habit(r) in habits]
             if len(usual) == 1:
                 readings[position] = usual[0]
+        elif isinstance(reading, Number) and not reading.mark and len(marks := habits & {".", ","}) == 1:
+            readings[position] = replace(reading, mark=str(marks.pop()))
     return readings
 
 

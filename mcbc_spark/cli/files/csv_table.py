@@ -53,7 +53,7 @@ def open_csv(spark: SparkSession, path: str, options: CsvOptions, hints: ColumnH
             readings = choose_readings(columns, plan.options)
             if readings == plan.readings and not any(report.misfits for report in reports):
                 warn_of_doubtful_text(columns, readings)
-                yield _table(parsed, plan, columns)
+                yield _table(parsed, plan, columns, reports)
                 return
         log.info("Cells further down change a column's type, so the file is parsed again")
         plan = replace(plan, readings=readings)
@@ -105,8 +105,8 @@ def _plan_from_head(
 
 
 def _parse(lines: DataFrame, plan: CsvPlan) -> DataFrame:
-    fields = [f"c{position} {reading.spark_type}" for position, reading in enumerate(plan.readings)]
-    return lines.mapInArrow(partial(parse_pieces, plan), ", ".join([*fields, "report string"]))
+    schema = ", ".join(f"{name} {kind}" for name, kind in plan.fields.items())
+    return lines.mapInArrow(partial(parse_pieces, plan), schema)
 
 
 @contextmanager
@@ -155,13 +155,15 @@ def _reconsider(columns: list[Column], plan: CsvPlan, reports: list[PieceReport]
     return revised
 
 
-def _table(parsed: DataFrame, plan: CsvPlan, columns: list[Column]) -> DataFrame:
-    header, width = plan.layout.header, plan.layout.width
-    unnamed = {p for p in range(width) if header and not "".join(header[p : p + 1]).strip()}
-    selected = [
-        f"CAST(c{position} AS {final_type(column, reading)}) AS {quoted(column.name)}"
-        for position, (column, reading) in enumerate(zip(columns, plan.readings, strict=True))
-        # A separator at the end of each line makes a column with no name and no values.
-        if not (position in unnamed and isinstance(reading, Blank))
-    ]
+def _table(parsed: DataFrame, plan: CsvPlan, columns: list[Column], reports: list[PieceReport]) -> DataFrame:
+    header, fractional = plan.layout.header, {name for report in reports for name in report.fractional}
+    unnamed = {p for p in range(plan.layout.width) if header and not "".join(header[p : p + 1]).strip()}
+    selected = []
+    for position, (column, reading) in enumerate(zip(columns, plan.readings, strict=True)):
+        if position in unnamed and isinstance(reading, Blank):
+            continue  # Made by a separator at the end of each line.
+        values = f"CAST(c{position} AS {final_type(column, reading)})"
+        if column.name in fractional:
+            values = f"coalesce(spare{position}, CAST(c{position} AS double))"
+        selected.append(f"{values} AS {quoted(column.name)}")
     return parsed.where("report IS NULL").selectExpr(*selected)

@@ -8,7 +8,7 @@ split that began inside a quoted value.
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby
 from typing import Any
 from urllib.parse import unquote
@@ -17,9 +17,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mcbc_spark.cli.files.column_types import is_code
 from mcbc_spark.cli.files.layout import Layout
 from mcbc_spark.cli.files.options import CsvOptions, fold
-from mcbc_spark.cli.files.readings import Reading, tidy
+from mcbc_spark.cli.files.readings import Number, Reading, tidy
 from mcbc_spark.cli.files.records import UNREADABLE, decode_lines, ends_inside_quotes, explain
 
 _BATCH_CELLS = 200_000
@@ -38,6 +39,8 @@ class PieceReport:
     ends_inside_quotes: bool = False
     misfits: dict[str, list[str]] = field(default_factory=dict)
     """By column name, a few cells that its reading could not take."""
+    fractional: list[str] = field(default_factory=list)
+    """Columns that looked whole and have a fraction, which is in their spare column."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,16 @@ class CsvPlan:
     """Columns that come from folder names such as year=2026, after the file's own."""
     names: list[str]
     readings: list[Reading]
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """The tasks' output. A column that looks whole has a spare, so a late 2.5 costs no second parse."""
+        fields = {}
+        for position, reading in enumerate(self.readings):
+            fields[f"c{position}"] = reading.spark_type
+            if isinstance(reading, Number) and reading.whole:
+                fields[f"spare{position}"] = "double"
+        return {**fields, "report": "string"}
 
 
 class _Fault(Exception):
@@ -66,7 +79,7 @@ def to_columns(rows: list[list[str]], width: int) -> list[pa.Array]:
 
 def parse_pieces(plan: CsvPlan, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Batches of (file, start, line) in; batches of the table's columns and a JSON report out."""
-    labels = [*(f"c{position}" for position in range(len(plan.names))), "report"]
+    labels = list(plan.fields)
     for (file, start), runs in groupby(_runs(batches), key=lambda run: run[0]):
         report = PieceReport(file, start)
         from_folders = [folder_values(file).get(key, "") for key in plan.folder_keys]
@@ -75,7 +88,7 @@ def parse_pieces(plan: CsvPlan, batches: Iterable[pa.RecordBatch]) -> Iterator[p
             values = _convert(plan, columns + [pa.repeat(v, len(rows)) for v in from_folders], report)
             if not report.misfits:
                 yield pa.RecordBatch.from_arrays([*values, pa.nulls(len(rows), pa.string())], labels)
-        blanks = [reading.read(pa.nulls(1, pa.string()))[0] for reading in plan.readings]
+        blanks = _convert(plan, [pa.nulls(1, pa.string())] * len(plan.names), report)
         yield pa.RecordBatch.from_arrays([*blanks, pa.array([json.dumps(asdict(report))])], labels)
 
 
@@ -164,8 +177,15 @@ def _ragged_message(cells: list[str], layout: Layout) -> str:
 def _convert(plan: CsvPlan, columns: list[pa.Array], report: PieceReport) -> list[pa.Array]:
     converted = []
     for name, reading, cells in zip(plan.names, plan.readings, columns, strict=True):
-        values, misfits = reading.read(tidy(cells, plan.options.missing))
+        cells = tidy(cells, plan.options.missing)
+        values, misfits = reading.read(cells)
         converted.append(values)
+        if isinstance(reading, Number) and reading.whole:
+            spare = pa.nulls(len(cells), pa.float64())
+            if len(misfits) and not is_code(misfits):
+                spare, misfits = replace(reading, whole=False).read(cells)
+                report.fractional = sorted({*report.fractional, name})
+            converted.append(spare)
         if len(misfits) and name not in report.misfits:
             report.misfits[name] = misfits.unique()[:_MISFITS_REPORTED].to_pylist()
     return converted

@@ -77,9 +77,12 @@ def test_fault_far_below_the_head(read, small_splits, last_line, message):
     ("cell", "kind", "value"),
     [("1e+05", "bigint", 100000), ("2.5", "double", 2.5), ("00123", "string", "00123")],
 )
-def test_type_follows_the_whole_file(read, small_splits, cell, kind, value):
+def test_type_follows_the_whole_file(read, small_splits, caplog, cell, kind, value):
+    caplog.set_level("INFO", "mcbc_spark")
     types, rows = read(f"{LONG_HEAD}{cell},a\n")
     assert (types["n"], len(rows), rows[-1][0]) == (kind, 1501, value)
+    assert str(rows[7][0]).startswith("7")
+    assert ("parsed again" in caplog.text) == (kind == "string")
 
 
 def test_columns_unclear_in_the_head_are_settled_further_down(read):
