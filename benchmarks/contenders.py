@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -191,8 +192,7 @@ def _on_executors(count: int, bench: Bench, table: str, watch: Stopwatch) -> Non
     model = bench.model(fit, table)
     cluster = Bench(bench.inputs, f"local-cluster[{count},1,{_EXECUTOR_MEGABYTES}]")
 
-    def time_both(source: str, label: str) -> None:
-        rows = cluster.read(source)
+    def time_both(rows: DataFrame, label: str) -> None:
         with watch.phase(f"transform{label}"):
             drain(model.transform(rows))
         cluster.clear_output()
@@ -200,10 +200,11 @@ def _on_executors(count: int, bench: Bench, table: str, watch: Stopwatch) -> Non
             mcbc_spark.SMOTE(labelCol=LABEL).fitResample(rows).write.parquet(str(bench.inputs.output))
 
     try:
-        time_both(CREDIT, ", warming up")
-        time_both(table, "")
+        # Several partitions, so that the warm-up reaches every executor.
+        time_both(cluster.read(CREDIT).repartition(4 * count), ", warming up")
+        time_both(cluster.read(table), "")
         _pin_executors()
-        time_both(table, ", pinned")
+        time_both(cluster.read(table), ", pinned")
     finally:
         spark_on(cluster.master).stop()
 
@@ -214,4 +215,5 @@ def _pin_executors() -> None:
     for executor, core in zip(executors, sorted(os.sched_getaffinity(0))[: len(executors)], strict=True):
         for process in [executor, *executor.children(recursive=True)]:
             for thread in process.threads():
-                os.sched_setaffinity(thread.id, {core})
+                with suppress(ProcessLookupError):
+                    os.sched_setaffinity(thread.id, {core})
