@@ -161,16 +161,25 @@ def check_output(spark: SparkSession, path: str, *, overwrite: bool, inputs: Seq
                 "Choose a new path, or delete this one first."
             )
     elif storage.exists(target):
-        if storage.is_folder(target) and (foreign := _first_foreign_file(storage, target)):
+        _refuse_replacing(storage, path, target, overwrite)
+
+
+def _refuse_replacing(storage: Storage, path: str, target: str, overwrite: bool) -> None:
+    if storage.is_folder(target):
+        if Path.cwd().resolve().is_relative_to(target):
+            raise UsageError(f"The output {path} would replace the working folder. Name a new folder.")
+        if not any(storage.files(target)):
+            return
+        if foreign := _first_foreign_file(storage, target):
             raise UsageError(
                 f"{path} already exists and holds files that mcbc-spark did not write, such as {foreign!r}, "
                 "so it is never overwritten. Choose another path, or remove the folder yourself."
             )
-        if not overwrite:
-            raise UsageError(
-                f"{path} already exists. Choose another path, or replace it with --overwrite "
-                "(in Python, .write().overwrite().save(path))."
-            )
+    if not overwrite:
+        raise UsageError(
+            f"{path} already exists. Choose another path, or replace it with --overwrite "
+            "(in Python, .write().overwrite().save(path))."
+        )
 
 
 def _refuse_overlap(path: str, target: str, source: str, resolved_source: str) -> None:

@@ -67,6 +67,15 @@ def test_output_may_not_touch_an_input(spark, address, output, relation):
     check_output(spark, address("data/in2"), overwrite=True, inputs=[address("data/in")])
 
 
+def test_empty_folder_is_filled_unless_it_is_the_working_folder(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match="working folder"):
+        check_output(spark, ".", overwrite=True)
+    (tmp_path / "model").mkdir()
+    save(spark, "model", "new", overwrite=False)
+    assert (tmp_path / "model/metadata/part").read_text() == "new"
+
+
 def test_link_to_the_input_is_the_input(spark, tmp_path):
     (tmp_path / "in.csv").write_text("a\n1\n")
     (tmp_path / "link.csv").symlink_to(tmp_path / "in.csv")

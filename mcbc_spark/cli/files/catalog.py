@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from pyspark.sql import DataFrame, SparkSession
 
-from mcbc_spark.cli.files.options import quoted
 from mcbc_spark.errors import UsageError
+from mcbc_spark.runtime.columns import quoted
 
 _PART = r"\w+|`(?:[^`]|``)+`"
 _OURS = "mcbc_spark.output"

@@ -8,14 +8,13 @@ file; in the rare case that a cell further down overturns one, the files are par
 import json
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from urllib.parse import unquote
 
 import pyarrow as pa
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -23,10 +22,12 @@ from mcbc_spark.cli.files.column_types import Column, choose_readings
 from mcbc_spark.cli.files.csv_tasks import CsvPlan, PieceReport, folder_values, parse_pieces, to_columns
 from mcbc_spark.cli.files.demands import describe_columns, final_type, warn_of_doubtful_text
 from mcbc_spark.cli.files.layout import column_names, find_layout
-from mcbc_spark.cli.files.options import ColumnHints, CsvOptions, quoted
+from mcbc_spark.cli.files.options import ColumnHints, CsvOptions
 from mcbc_spark.cli.files.readings import Blank, Undecided, tidy
 from mcbc_spark.cli.files.records import decode_lines, explain, newline_width
 from mcbc_spark.errors import UsageError
+from mcbc_spark.runtime.columns import quoted
+from mcbc_spark.runtime.workspace import Workspace
 
 log = logging.getLogger("mcbc_spark")
 
@@ -39,8 +40,10 @@ def open_csv(spark: SparkSession, path: str, options: CsvOptions, hints: ColumnH
     splittable = newline_width(options.encoding) == 1
     lines = _lines(spark, path, splittable)
     plan, columns = _plan_from_head(lines, path, options, hints)
+    workspace = Workspace(spark)
     while True:
-        with _cached(_parse(lines if splittable else _whole_files(lines), plan)) as parsed:
+        with workspace.scratch():
+            parsed = workspace.cache(_parse(lines if splittable else _whole_files(lines), plan))
             reports = _reports(parsed)
             faulty = next((report for report in reports if report.fault), None)
             if faulty and faulty.ends_inside_quotes and splittable and _has_later_piece(faulty, reports):
@@ -49,14 +52,14 @@ def open_csv(spark: SparkSession, path: str, options: CsvOptions, hints: ColumnH
                 continue
             if faulty:
                 raise UsageError(_locate(faulty, reports))
-            columns = _reconsider(columns, plan, reports)
-            readings = choose_readings(columns, plan.options)
-            if readings == plan.readings and not any(report.misfits for report in reports):
-                warn_of_doubtful_text(columns, readings)
+            revised = _revised_columns(columns, plan, reports)
+            if not revised:
+                warn_of_doubtful_text(columns, plan.readings)
                 yield _table(parsed, plan, columns, reports)
                 return
-        log.info("Cells further down change a column's type, so the file is parsed again")
-        plan = replace(plan, readings=readings)
+        columns = [revised.get(column.name, column) for column in columns]
+        plan = replace(plan, readings=choose_readings(columns, plan.options))
+        log.info("The first lines did not settle the type of %s, so the file is parsed again", list(revised))
 
 
 def _lines(spark: SparkSession, path: str, splittable: bool) -> DataFrame:
@@ -109,17 +112,6 @@ def _parse(lines: DataFrame, plan: CsvPlan) -> DataFrame:
     return lines.mapInArrow(partial(parse_pieces, plan), schema)
 
 
-@contextmanager
-def _cached(frame: DataFrame) -> Iterator[DataFrame]:
-    with suppress(PySparkException):  # Serverless platforms refuse, and then parse on each pass.
-        frame.persist()
-    try:
-        yield frame
-    finally:
-        with suppress(PySparkException):
-            frame.unpersist()
-
-
 def _reports(parsed: DataFrame) -> list[PieceReport]:
     rows = parsed.select("report").dropna().collect()
     return sorted((PieceReport(**json.loads(row.report)) for row in rows), key=lambda r: (r.file, r.start))
@@ -140,18 +132,21 @@ def _locate(faulty: PieceReport, reports: list[PieceReport]) -> str:
     return f"{_shown(faulty.file)}{line}: {faulty.fault}"
 
 
-def _reconsider(columns: list[Column], plan: CsvPlan, reports: list[PieceReport]) -> list[Column]:
-    """The columns, with what the pass over all the rows has taught."""
-    last_chance = not any(report.misfits for report in reports)
-    revised = []
+def _revised_columns(columns: list[Column], plan: CsvPlan, reports: list[PieceReport]) -> dict[str, Column]:
+    """The columns that the pass over all the rows has taught us something about, by name."""
+    misfits = {
+        name: pa.array(cells) for report in reversed(reports) for name, cells in report.misfits.items()
+    }
+    revised = {}
     for column, reading in zip(columns, plan.readings, strict=True):
-        if misfits := next((r.misfits[column.name] for r in reports if column.name in r.misfits), None):
-            column = replace(column, cells=pa.concat_arrays([column.cells, pa.array(misfits)]))
-        elif last_chance and isinstance(reading, Undecided):
+        if column.name in misfits:
+            revised[column.name] = replace(
+                column, cells=pa.concat_arrays([column.cells, misfits[column.name]])
+            )
+        elif isinstance(reading, Undecided) and not misfits:
             if not column.lenient:
                 raise UsageError(reading.question)
-            column = replace(column, demand="string")
-        revised.append(column)
+            revised[column.name] = replace(column, demand="string")
     return revised
 
 

@@ -23,7 +23,8 @@ from mcbc_spark.cli.files.options import CsvOptions, fold
 from mcbc_spark.cli.files.readings import Number, Reading, tidy
 from mcbc_spark.cli.files.records import UNREADABLE, decode_lines, ends_inside_quotes, explain
 
-_BATCH_CELLS = 200_000
+# Each column of a batch has a fixed cost, so a wide table needs enough rows too.
+_BATCH_CELLS, _LEAST_BATCH_ROWS = 200_000, 2000
 _MISFITS_REPORTED = 5
 _FILLER = " \t-\0\u00a0"
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
@@ -111,6 +112,7 @@ def _row_batches(
     text = decode_lines(lines, plan.options.encoding)
     reader = layout.dialect.reader(text)
     title_lines = max(layout.header_line - 1, 0) if report.start == 0 else 0
+    batch_rows = max(_BATCH_CELLS // width, _LEAST_BATCH_ROWS)
     rows: list[list[str]] = []
     try:
         for _ in range(title_lines):
@@ -124,7 +126,7 @@ def _row_batches(
             if any(cell.strip(_FILLER) for cell in cells) and cells != layout.header:
                 if len(cells) != width:
                     raise _Fault(_ragged_message(cells, layout))
-                if len(rows) * width >= _BATCH_CELLS:
+                if len(rows) >= batch_rows:
                     yield rows
                     rows = []
                 rows.append(cells)

@@ -9,11 +9,6 @@ def fold(name: str) -> str:
     return name.strip().casefold()
 
 
-def quoted(name: str) -> str:
-    """The name as one SQL identifier, whatever it holds."""
-    return "`" + name.replace("`", "``") + "`"
-
-
 @dataclass(frozen=True)
 class CsvOptions:
     """Each is named after its flag. None leaves the matter to the file."""

@@ -11,8 +11,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from mcbc_spark.cli.files import catalog
-from mcbc_spark.cli.files.options import quoted
 from mcbc_spark.errors import UsageError
+from mcbc_spark.runtime.columns import column
 from mcbc_spark.runtime.staging import Storage, check_output, staged_output, storage_of
 
 _CSV_ENDINGS = (".csv", ".csv.gz", ".tsv", ".tsv.gz")
@@ -95,7 +95,7 @@ class Output:
 
 def _as_csv_value(field: T.StructField) -> Column:
     """Spark's CSV writer refuses nested values, and cuts times to milliseconds."""
-    values, kind = F.col(quoted(field.name)), field.dataType
+    values, kind = column(field.name), field.dataType
     if isinstance(kind, T.ArrayType | T.MapType | T.StructType):
         values = F.to_json(values)
     elif isinstance(kind, T.BinaryType):

@@ -133,7 +133,7 @@ def random_table(rng, decimal):
     """Names, the rows as values, and the rows as text."""
 
     def words():
-        return f"w{''.join(rng.choices(['é', ',', ';', '|', chr(9), chr(10), chr(34), chr(92), ' ', 'a'], k=4))}z"
+        return "w" + "".join(rng.choices('é,;|\t\n"\\ a', k=4)) + "z"
 
     kinds = [
         (lambda: rng.randint(-(10**17), 10**17), str),

@@ -1,0 +1,101 @@
+"""The command as its own process, which starts its own Spark."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+from mcbc_spark.cli.demo_table import make_transactions
+
+ROOT = Path(__file__).parents[2]
+PROGRAM = "import sys; from mcbc_spark.cli.main import main; sys.exit(main())"
+COMMAND = [sys.executable, "-c", PROGRAM]
+# The test session's own Spark leaves settings in the environment.
+ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith("PYSPARK")} | {"PYTHONPATH": str(ROOT)}
+
+
+def run(command, folder, **environment):
+    return subprocess.run(
+        command, cwd=folder, env=ENVIRONMENT | environment, capture_output=True, text=True, timeout=120
+    )
+
+
+def test_missing_java(tmp_path):
+    done = run([*COMMAND, "demo"], tmp_path, JAVA_HOME=str(tmp_path))
+    assert done.returncode == 2
+    assert "Java 17" in done.stderr
+
+
+def test_missing_extra(tmp_path):
+    without_site_packages = [sys.executable, "-S", "-c", PROGRAM, "demo"]
+    done = run(without_site_packages, tmp_path)
+    assert done.returncode == 2
+    assert 'pip install "mcbc-spark[local]"' in done.stderr
+
+
+@pytest.mark.platform
+def test_demo_runs_twice_quietly_and_leaves_only_its_folder(tmp_path):
+    for _ in range(2):
+        done = run([*COMMAND, "demo"], tmp_path)
+        assert done.returncode == 0, done.stderr
+    assert os.listdir(tmp_path) == ["mcbc-demo"]
+    assert all(re.match(r"\[ *\d+ s\] ", line) for line in done.stderr.splitlines())
+    scored = pd.read_csv(tmp_path / "mcbc-demo/scored.csv")
+    caught = (scored["fraud"] * scored["prediction"]).sum()
+    assert caught > scored["fraud"].sum() / 2
+    assert f"{caught:.0f} of the {scored['fraud'].sum()} frauds" in done.stdout
+
+
+@pytest.mark.platform
+def test_job_under_spark_submit(tmp_path):
+    make_transactions(2000).to_csv(tmp_path / "table.csv", index=False)
+    submit = [
+        Path(sys.executable).with_name("spark-submit"),
+        "--master",
+        "local[2]",
+        ROOT / "jobs/resample.py",
+    ]
+    flags = ["--label", "fraud", "--method", "undersample", "--out", "out.csv"]
+    done = run(
+        [*submit, "table.csv", *flags], tmp_path, PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1"
+    )
+    assert done.returncode == 0, done.stdout
+    assert pd.read_csv(tmp_path / "out.csv")["fraud"].mean() == 0.5
+
+
+@pytest.mark.platform
+def test_ctrl_c_while_writing_stops_within_seconds_and_keeps_the_old_output(tmp_path):
+    make_transactions(20_000).to_csv(tmp_path / "table.csv", index=False)
+    (tmp_path / "out.csv").write_text("old")
+    flags = [
+        "--label",
+        "fraud",
+        "--method",
+        "oversample",
+        "--ratio",
+        "100",
+        "--out",
+        "out.csv",
+        "--overwrite",
+    ]
+    process = subprocess.Popen(
+        [*COMMAND, "resample", "table.csv", *flags], cwd=tmp_path, env=ENVIRONMENT, stderr=subprocess.PIPE
+    )
+    while process.poll() is None and not list(tmp_path.glob(".mcbc-partial-*/*/_temporary")):
+        time.sleep(0.05)
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(signal.SIGINT)
+    said = process.communicate(timeout=10)[1].decode()
+    assert process.returncode == 130
+    assert "Traceback" not in said
+    assert sorted(os.listdir(tmp_path)) == ["out.csv", "table.csv"]
+    assert (tmp_path / "out.csv").read_text() == "old"
+    _, alive = psutil.wait_procs(children, timeout=3)
+    assert not [child for child in alive if child.status() != psutil.STATUS_ZOMBIE]
