@@ -1,0 +1,85 @@
+"""Steps 3 and 4 as a stage for a user's own Pipeline."""
+
+from typing import Any
+
+import numpy as np
+from pyspark.ml import Estimator, Model
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from mcbc_spark.clustering.majority import Clusters, HasElbow, cluster_majority
+from mcbc_spark.features.encoder import Encoder
+from mcbc_spark.features.labels import class_column, label_column
+from mcbc_spark.features.schema import Schema
+from mcbc_spark.features.space import Space
+from mcbc_spark.features.stages import HasFeatures, read_vectors
+from mcbc_spark.features.values import values_column
+from mcbc_spark.report.facts import Elbow
+from mcbc_spark.runtime.columns import ColumnNames, on_matrix, require_free_names
+from mcbc_spark.runtime.params import Setting, text
+from mcbc_spark.runtime.persistence import Folder, Saveable
+from mcbc_spark.runtime.workspace import Workspace
+
+
+class _MajorityClustererParams(HasFeatures, HasElbow, Saveable):
+    outputCol = Setting("mcbc_class", text, "The column to add: the cluster, or k for a row labelled rare.")
+
+
+class MajorityClusterer(Estimator, _MajorityClustererParams):
+    """Clusters the majority's vectors as they are, so standardise them first."""
+
+    def _fit(self, dataset: DataFrame) -> "MajorityClustererModel":
+        settings = self._settings()
+        with Workspace(dataset.sparkSession, settings["engine"], "MajorityClusterer") as work:
+            source = read_vectors(work, dataset, settings, many_classes=False)
+            work.step("Clustering the majority")
+            table, space = source.table, Space(Encoder.fit(source.table, 1, None, "none"))
+            spark_work = work if work.engine != "local" and work.has_spark_ml else None
+            clusters = cluster_majority(
+                table,
+                space,
+                settings["k"],
+                settings["maxK"],
+                settings["elbowRows"],
+                settings["seed"],
+                spark_work,
+            )
+        model = self._copyValues(MajorityClustererModel())
+        model._schema, model._clusters = table.schema, clusters
+        model._rare_values = [value for value, index in source.census.class_of.items() if index == 1]
+        return model
+
+
+class MajorityClustererModel(Model, _MajorityClustererParams):
+    _schema: Schema
+    _clusters: Clusters
+    _rare_values: list[Any]
+
+    @property
+    def elbow(self) -> Elbow:
+        """The SSE curve, and the k chosen."""
+        return self._clusters.elbow
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        output, label, clusters = self._value("outputCol"), self._value("labelCol"), self._clusters
+        require_free_names(dataset, {"outputCol": output})
+        row_class = on_matrix(
+            values_column(dataset, self._schema.renamed(self._value("featuresCol"))),
+            clusters.of,
+            gives_matrix=False,
+        ).cast("int")
+        if label in (known := ColumnNames(dataset.columns)):
+            found = label_column(dataset, known.find(label, "labelCol"), self._value("positiveLabel"))
+            rare = class_column(found, dict.fromkeys(self._rare_values, 1)) == 1
+            row_class = F.when(rare, len(clusters)).otherwise(row_class)
+        return dataset.select("*", row_class.alias(output))
+
+    def _save_state(self, folder: Folder) -> dict[str, Any]:
+        return {"schema": self._schema, "clusters": self._clusters, "rare_values": self._rare_values}
+
+    def _load_state(self, state: dict[str, Any], folder: Folder) -> None:
+        saved = state["clusters"]
+        self._clusters = Clusters(
+            Space.from_json(saved["space"]), np.array(saved["centres"]), Elbow(**saved["elbow"])
+        )
+        self._schema, self._rare_values = Schema.from_json(state["schema"]), state["rare_values"]

@@ -1,0 +1,140 @@
+"""All cells of one split. Its methods share the encoding, the thinned rows and the inner folds."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mcbc_spark.evaluation.cells import Cell
+from mcbc_spark.evaluation.measuring import measure
+from mcbc_spark.evaluation.splits import Split
+from mcbc_spark.features.labels import Labels
+from mcbc_spark.features.table import Table
+from mcbc_spark.kernels.blocks import Block, only, take
+from mcbc_spark.kernels.draws import uniform
+from mcbc_spark.kernels.thresholds import Aim, OperatingPoints
+from mcbc_spark.learners.base import Learner
+from mcbc_spark.runtime.rows import Rows
+from mcbc_spark.runtime.workspace import Workspace
+from mcbc_spark.sampling.population import Population
+from mcbc_spark.training.attempts import Attempt, attempt
+from mcbc_spark.training.decision import decide, decide_by_argmax
+from mcbc_spark.training.groundwork import (
+    InnerFold,
+    inner_folds,
+    training_population,
+    without_incomplete_rows,
+)
+from mcbc_spark.training.lessons import Method
+from mcbc_spark.training.picture import draw_picture
+
+GIVEN = "given"
+_BOOTSTRAP_ROWS_A_CLASS = 150_000
+
+
+class Contest:
+    def __init__(
+        self,
+        work: Workspace,
+        split: Split,
+        labels: Labels,
+        settings: Mapping[str, Any],
+        methods: Mapping[str, Method],
+        learners: Mapping[str, Learner],
+        *,
+        keep_scores: bool,
+    ) -> None:
+        self._work, self._split, self._labels, self._settings = work, split, labels, settings
+        self._methods, self._learners, self._keep_scores = methods, learners, keep_scores
+        self._paper = settings["preset"] == "paper"
+        self._attempts: dict[tuple[str, str], Attempt] = {}
+
+    @cached_property
+    def _training(self) -> Table:
+        return self._split.training()
+
+    @cached_property
+    def _population(self) -> Population:
+        table = without_incomplete_rows(self._training, self._labels) if self._paper else self._training
+        thin = self._settings["thinning"] and not self._paper
+        return training_population(
+            self._work, table, self._labels, self._settings, list(self._learners.values()), thin=thin
+        )
+
+    @cached_property
+    def _folds(self) -> list[InnerFold]:
+        return [] if self._paper else inner_folds(self._population)
+
+    @cached_property
+    def _test(self) -> Rows:
+        return self._split.test().materialise()
+
+    def prepare(self, methods: list[str], classifier: str) -> None:
+        """Fit the inner folds of these methods, side by side where the learner gains from that."""
+        parts = [name for method in methods for name in _parts_of(method)]
+        missing = {name: self._methods[name] for name in parts if (name, classifier) not in self._attempts}
+        if missing:
+            found = attempt(self._population, self._folds, missing, self._learners[classifier])
+            self._attempts |= {(name, classifier): one for name, one in found.items()}
+
+    def cell(self, place: dict[str, Any], *, illustrate: bool) -> Cell:
+        method, classifier = place["method"], place["classifier"]
+        if classifier == GIVEN:
+            return self._given_cell(place)
+        parts = _parts_of(method)
+        self.prepare([method], classifier)
+        attempts = {name: self._attempts[name, classifier] for name in parts}
+        decision = decide_by_argmax(method, attempts[method]) if self._paper else decide(attempts, Aim())
+        lessons = [attempts[name].lesson for name, share in decision.mix.items() if share]
+        shares = [share for share in decision.mix.values() if share]
+        row = place | {
+            "threshold": np.nan if decision.ensemble.threshold is None else decision.ensemble.threshold,
+            "training_rows": max(int(lesson.counts.sum()) for lesson in lessons),
+            "minority_share": float(
+                np.dot(shares, [lesson.mass[-1] / lesson.mass.sum() for lesson in lessons])
+            ),
+            "seconds": sum(one.seconds for one in attempts.values()),
+        }
+        with self._work.scratch():
+            cell = self._measured(row, decision.ensemble.judged(self._test))
+        main = attempts[parts[0]]
+        cell.extras["notes"] = [f"{parts[0]}: {note}" for note in main.plan.notes]
+        if illustrate:
+            cell.extras["picture"] = asdict(draw_picture(main, decision.ensemble))
+            cell.extras["elbow"] = main.plan.clusters and asdict(main.plan.clusters.elbow)
+            cell.extras["left_out"] = self._population.space.left_out
+        return cell
+
+    def _given_cell(self, place: dict[str, Any]) -> Cell:
+        """The user's scores get a threshold as ours do: the best F1's on the training rows."""
+        at, sample = self._settings["scoreCols"].index(place["method"]), self._training.sample
+        weights = sample["weight"] / self._training.rates[sample["class"]]
+        threshold, _ = OperatingPoints.of(sample["given"][:, at], sample["class"] == 1, weights).choose(Aim())
+        judged = self._test.map(
+            lambda b: b | {"score": b["given"][:, at], "flagged": b["given"][:, at] >= threshold}
+        )
+        row = place | {"threshold": threshold, "training_rows": 0, "minority_share": np.nan, "seconds": 0.0}
+        return self._measured(row, judged)
+
+    def _measured(self, row: dict[str, Any], judged: Rows) -> Cell:
+        judged = judged.map(
+            lambda block: only(block, "key", "score", "flagged", "class", "weight")
+        ).materialise()
+        cell = Cell.measured(row, measure(judged))
+        if self._keep_scores:
+            rates = np.minimum(1, _BOOTSTRAP_ROWS_A_CLASS / np.maximum(judged.class_totals(2)[0], 1))
+
+            def draw(block: Block) -> Block:
+                rate = rates[block["class"]]
+                return take(
+                    block | {"weight": block["weight"] / rate}, uniform(block["key"], "bootstrap") < rate
+                )
+
+            cell.arrays |= only(judged.map(draw).collect(), "score", "class", "weight")
+        return cell
+
+
+def _parts_of(method: str) -> list[str]:
+    return ["mcbc", "none"] if method == "auto" else [method]

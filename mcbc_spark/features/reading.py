@@ -1,0 +1,118 @@
+"""The first passes over a user's table: resolve its columns, count it, and sample it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from mcbc_spark.errors import UsageError
+from mcbc_spark.features import review
+from mcbc_spark.features.scan import Census, Scan
+from mcbc_spark.features.schema import Roles, Schema, require_features, resolve_columns
+from mcbc_spark.features.table import Table, row_bytes
+from mcbc_spark.kernels.blocks import take
+from mcbc_spark.kernels.draws import position
+from mcbc_spark.report.facts import ColumnFacts
+from mcbc_spark.runtime import limits
+from mcbc_spark.runtime.columns import ColumnNames
+from mcbc_spark.runtime.rows import LocalRows, Rows
+from mcbc_spark.runtime.spark_rows import SparkRows
+from mcbc_spark.runtime.workspace import Workspace
+
+_WORRYING_UNLABELLED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table as read, with what its user should know of it."""
+
+    table: Table
+    scan: Scan
+    census: Census
+    payload: list[str]
+    dropped: dict[str, str]
+
+    def column_facts(self, left_out_of_distances: dict[str, str]) -> ColumnFacts:
+        used = review.how_read(self.schema, self.table.sample)
+        return ColumnFacts(
+            used, self.dropped, {n: why for n, why in left_out_of_distances.items() if n in used}
+        )
+
+    @property
+    def schema(self) -> Schema:
+        """Without the features that turned out to be of no use, which scoring therefore does not need."""
+        return self.table.schema.without(self.dropped)
+
+    def warnings(self) -> list[str]:
+        found = review.giveaway_warnings(self.table) + review.code_warnings(self.table)
+        share = self.census.unlabelled / (self.census.unlabelled + self.census.counts.sum())
+        if share >= _WORRYING_UNLABELLED_SHARE:
+            found.append(
+                f"{share:.0%} of the rows have no label, and nothing is learned from them. "
+                "If no label means the common class, fill it in."
+            )
+        return found
+
+
+def read_table(
+    work: Workspace,
+    frame: DataFrame,
+    settings: Mapping[str, Any],
+    *,
+    many_classes: bool = False,
+    payload: Callable[[Schema, Roles], list[str]] = lambda schema, roles: [],
+) -> Source:
+    """`payload` names columns that travel with the rows in their own types."""
+    if frame.isStreaming:
+        raise UsageError(
+            "A stream cannot be fitted on. Fit on a stored table; the model can then score a stream."
+        )
+    schema, roles, dropped = resolve_columns(frame, settings)
+    carried = payload(schema, roles)
+    while True:
+        work.step("Counting the rows")
+        scan = Scan(frame, schema, roles, settings.get("positiveLabel"), settings["seed"])
+        census = scan.count(many_classes=many_classes)
+        work.step(f"Sampling {census.counts.sum():,} rows")
+        keyed = scan.keyed(work, census, carried)
+        table = _sampled(work, keyed, schema, census, settings["sampleRows"])
+        ids = review.id_columns(schema, table.sample)
+        if not ids:
+            break
+        # An id makes copies look different, which would let them straddle folds: read again without it.
+        dropped, schema = dropped | ids, schema.without(ids)
+        require_features(schema, dropped)
+    dropped = dropped | review.empty_columns(schema, table.sample)
+    require_features(schema.without(dropped), dropped)
+    return Source(table, scan, census, carried, dropped)
+
+
+def read_like(work: Workspace, source: Source, frame: DataFrame, settings: Mapping[str, Any]) -> Rows:
+    """Another table's labelled rows, read with the source's features and its rare class."""
+    roles, known = source.scan.roles, ColumnNames(frame.columns)
+    label, weight = (name and known.find(name, "in the test table") for name in (roles.label, roles.weight))
+    scores = tuple(known.find(name, "in the test table") for name in roles.scores)
+    positive = source.census.labels.names[1]
+    scan = Scan(frame, source.table.schema, Roles(label, weight, scores=scores), positive, settings["seed"])
+    return SparkRows.of_frame(work, scan.keyed(work, scan.count(many_classes=False), []))
+
+
+def _sampled(work: Workspace, keyed: DataFrame, schema: Schema, census: Census, sample_rows: int) -> Table:
+    counts, bytes_a_row = census.counts, row_bytes(schema)
+    affordable = limits.WHOLE_TABLE_BYTES // bytes_a_row // len(counts)
+    wanted = min(sample_rows, affordable) if 0 < sample_rows <= 100_000 else sample_rows or counts.max()
+    rates = np.minimum(1.0, wanted / counts)
+    limits.require_room_on_driver(rates @ counts * bytes_a_row, "The sample", "Lower sampleRows.")
+    rows: Rows = SparkRows.of_frame(work, keyed)
+    if counts.sum() * bytes_a_row <= limits.WHOLE_TABLE_BYTES and work.engine != "spark":
+        rows = LocalRows(rows.collect())
+        drawn = rows.collect()
+    else:
+        # The JVM drops most rows before they cost anything; the exact cut follows.
+        rate = F.element_at(F.array(*map(F.lit, rates.tolist())), F.col("class") + 1)
+        drawn = SparkRows.of_frame(work, keyed.where(F.col("key") / 2.0**64 + 0.5 <= rate + 1e-12)).collect()
+    sample = take(drawn, position(drawn["key"]) < rates[drawn["class"]])
+    return Table(schema, rows, counts, census.mass, sample, rates)

@@ -1,0 +1,152 @@
+"""The user's table as keyed rows, counted in one pass.
+
+`content` is a hash of a row's features, and `key` of those, its roles and its number among many twins.
+Samples, folds and draws all follow from them, so the order and partitioning of the rows never matter.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from mcbc_spark.errors import UsageError
+from mcbc_spark.features.labels import Labels, assign_classes, class_column, label_column
+from mcbc_spark.features.schema import Roles, Schema, kind_of
+from mcbc_spark.features.values import values_column
+from mcbc_spark.runtime import limits
+from mcbc_spark.runtime.columns import column, quoted
+from mcbc_spark.runtime.workspace import Workspace, refusal
+
+_MOST_COPIES = 10
+_BUCKETS = 4096
+_TOLERATED_CLUMPING = 1.25
+_TWINS_A_TASK = 100_000
+
+
+@dataclass(frozen=True)
+class Census:
+    labels: Labels
+    class_of: dict[Any, int]
+    counts: np.ndarray
+    mass: np.ndarray
+    unlabelled: int
+    clumping: float
+    """How many rows have the features of the average row, itself included, in the worst class."""
+
+
+class Scan:
+    """Builds the columns that everything else reads from the table."""
+
+    def __init__(self, frame: DataFrame, schema: Schema, roles: Roles, positive: Any, seed: int) -> None:
+        self.frame, self.roles, self._positive, self._seed = frame, roles, positive, seed
+        self.values = values_column(frame, schema) if schema.features else F.lit(0)
+        self.label = label_column(frame, roles.label, positive) if roles.label else F.lit(0)
+        self.weight = _weight(frame, roles.weight)
+
+    def count(self, *, many_classes: bool) -> Census:
+        """Counts by class, and whether twins are many enough to need numbers."""
+        bucket = self._content(self.values).bitwiseAND(_BUCKETS - 1)
+        buckets = self.frame.groupBy(self.label.alias("label"), bucket.alias("bucket")).agg(
+            F.count(F.lit(1)).alias("rows"), F.sum(self.weight).alias("mass")
+        )
+        totals = buckets.groupBy("label").agg(F.sum("rows"), F.sum("mass"), F.sum(F.pow("rows", 2)))
+        found = totals.limit(limits.MAX_LABEL_VALUES + 1).collect()
+        rows_of = {label: rows for label, rows, _, _ in found}
+        if self.roles.label:
+            labels, class_of = assign_classes(
+                self.frame, self.roles.label, self._positive, rows_of, many=many_classes
+            )
+        elif found:
+            labels, class_of = Labels("", ["all"], [0.0]), {0: 0}
+        else:
+            raise UsageError("The table has no rows. Check the path and any filter.")
+        sums = np.zeros((len(labels.names), 3))
+        for label, rows, mass, squares in found:
+            if label in class_of:
+                # Twins fall into one bucket, so the buckets' excess variance measures them without a shuffle.
+                sums[class_of[label]] += rows, mass, squares - rows**2 / _BUCKETS
+        counts = sums[:, 0].astype(np.int64)
+        unlabelled = sum(rows_of.values()) - int(counts.sum())
+        return Census(labels, class_of, counts, sums[:, 1], unlabelled, float((sums[:, 2] / counts).max()))
+
+    def keyed(self, work: Workspace, census: Census, payload: list[str]) -> DataFrame:
+        """The labelled rows, as `values`, `class`, `weight`, the keys, `unit`, and any `time` and `payload`."""
+        row_class = class_column(self.label, census.class_of)
+        named = {"values": self.values, "class": row_class, "weight": self.weight}
+        if self.roles.time:
+            named["time"] = _time(self.frame, self.roles.time)
+        if self.roles.group:
+            named["team"] = F.when(
+                column(self.roles.group).isNotNull(), self._content(column(self.roles.group))
+            )
+        if self.roles.scores:
+            named["given"] = F.array(
+                *(number_column(self.frame, name, "score") for name in self.roles.scores)
+            )
+        if payload:
+            named["payload"] = F.expr(
+                f"struct({', '.join(f'{quoted(n)} AS p{i}' for i, n in enumerate(payload))})"
+            )
+        roles = [F.col(name) for name in named if name != "values"]
+        rows = self.frame.where(row_class.isNotNull()).select([c.alias(name) for name, c in named.items()])
+        rows = rows.withColumn("content", self._content(F.col("values")))
+        rows = rows.withColumn("key", F.xxhash64("content", *roles)).withColumn("unit", F.col("content"))
+        if census.clumping > _TOLERATED_CLUMPING:
+            rows = _number_twins(work, rows)
+        return rows.withColumn("unit", F.coalesce("team", "unit")).drop("team") if self.roles.group else rows
+
+    def content(self) -> Column:
+        return self._content(self.values)
+
+    def _content(self, of: Column) -> Column:
+        return F.xxhash64(F.lit(self._seed).cast("long"), of)
+
+
+def _number_twins(work: Workspace, rows: DataFrame) -> DataFrame:
+    """Give each twin of a much repeated row a key and a unit of its own. Only those rows are shuffled."""
+    repeated = work.cache(rows.groupBy("content").count().where(F.col("count") > _MOST_COPIES).drop("count"))
+    pattern_count = repeated.count()
+    if not pattern_count:
+        return rows
+    if pattern_count * 8 < limits.SHIPPED_BYTES / 8:
+        repeated = F.broadcast(repeated)
+    patterns = rows.join(repeated, "content", "left_semi").groupBy(rows.columns).count()
+    # In stretches, so that one row repeated a billion times is not one task's work.
+    stretches = patterns.withColumn("start", F.expr(f"explode(sequence(0L, count - 1, {_TWINS_A_TASK}L))"))
+    stretches = work.cache(stretches.repartition(work.slots * 2, "key", "start"))
+    twins = stretches.withColumn(
+        "twin", F.expr(f"explode(sequence(start, least(start + {_TWINS_A_TASK}, count) - 1))")
+    )
+    twins = twins.withColumn("key", F.xxhash64("key", "twin")).withColumn("unit", F.col("key"))
+    return rows.join(repeated, "content", "left_anti").unionByName(twins.select(rows.columns))
+
+
+def _weight(frame: DataFrame, name: str | None) -> Column:
+    if name is None:
+        return F.lit(1.0)
+    weight = number_column(frame, name, "weight")
+    invalid = refusal(f"The weight column {name!r} has a negative or infinite value. Fix or drop that row.")
+    return F.when((weight >= 0) & (weight < float("inf")), weight).otherwise(invalid)
+
+
+def _time(frame: DataFrame, name: str) -> Column:
+    """Dates and timestamps in days."""
+    kind = kind_of(frame.schema[name].dataType)
+    if kind not in ("number", "date", "timestamp"):
+        raise UsageError(f"The time column {name!r} must hold dates, timestamps or numbers. Cast it.")
+    if kind == "number":
+        return number_column(frame, name, "time")
+    return required(F.unix_micros(column(name).cast("timestamp")) / 864e8, name, "time")
+
+
+def number_column(frame: DataFrame, name: str, role: str) -> Column:
+    if kind_of(frame.schema[name].dataType) != "number":
+        raise UsageError(f"The {role} column {name!r} does not hold numbers. Cast it.")
+    return required(column(name).cast("double"), name, role)
+
+
+def required(number: Column, name: str, role: str) -> Column:
+    missing = refusal(f"The {role} column {name!r} has a missing value. Fill or drop that row.")
+    return F.coalesce(F.nanvl(number, F.lit(None)), missing)

@@ -1,0 +1,214 @@
+"""XGBoost as a learner: its settings, and the fitted trees."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from mcbc_spark.errors import UsageError, suggest
+from mcbc_spark.features.space import Space
+from mcbc_spark.kernels.blocks import Block
+from mcbc_spark.learners.base import Learner, Lesson, Predictor
+from mcbc_spark.learners.boosting_engines import (
+    Course,
+    distributed_boosting_works,
+    train_in_process,
+    train_in_spark,
+)
+from mcbc_spark.learners.tree_view import TreeView
+from mcbc_spark.runtime.persistence import Folder
+from mcbc_spark.runtime.workspace import Workspace
+from mcbc_spark.sampling.population import Population
+
+_REGULARISED = {
+    "max_depth": 6,
+    "subsample": 0.8,
+    "colsample_bynode": 0.5,
+    "max_delta_step": 1.0,
+    "max_bin": 256,
+    "min_child_weight": 1.0,
+    "reg_lambda": 1.0,
+}
+_LEARNING_RATE = {True: 0.08, False: 0.12}
+_MOST_ROUNDS = 1_000
+_LIBRARY_ROUNDS = 100
+_ALIASES = {
+    "eta": "learning_rate",
+    "lambda": "reg_lambda",
+    "alpha": "reg_alpha",
+    "min_split_loss": "gamma",
+    "num_boost_round": "n_estimators",
+}
+_PASSED_THROUGH = [
+    "n_estimators",
+    "learning_rate",
+    "max_depth",
+    "max_leaves",
+    "max_bin",
+    "grow_policy",
+    "gamma",
+    "min_child_weight",
+    "max_delta_step",
+    "subsample",
+    "sampling_method",
+    "colsample_bytree",
+    "colsample_bylevel",
+    "colsample_bynode",
+    "reg_alpha",
+    "reg_lambda",
+    "num_parallel_tree",
+    "tree_method",
+    "device",
+    "scale_pos_weight",
+    "monotone_constraints",
+    "interaction_constraints",
+]
+_BINARY_ONLY = ("monotone_constraints", "scale_pos_weight")
+
+
+@dataclass
+class Trees(Predictor):
+    kind = "xgboost"
+
+    view: TreeView | Space
+    model: bytes
+    """In XGBoost's JSON format."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"view": self.view, "model": self.model}
+
+    @cached_property
+    def booster(self) -> xgboost.Booster:
+        return xgboost.Booster(model_file=bytearray(self.model))
+
+    @property
+    def tree_count(self) -> int:
+        return int(re.search(rb'"num_trees":"(\d+)"', self.model)[1])  # type: ignore[index]
+
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        found = self.booster.inplace_predict(self.view(values), validate_features=False)
+        return found if found.ndim == 2 else np.column_stack([1 - found, found])
+
+    def gain_by_slot(self) -> dict[int, float]:
+        """From the rare class's trees alone: the others only tell the majority's clusters apart."""
+        trees = json.loads(self.model)["learner"]["gradient_booster"]["model"]
+        rare_class, sources, gains = max(trees["tree_info"]), self.view.sources, dict[int, float]()
+        for tree, tree_class in zip(trees["trees"], trees["tree_info"], strict=True):
+            if tree_class == rare_class and sources:
+                for column, gain, child in zip(
+                    tree["split_indices"], tree["loss_changes"], tree["left_children"], strict=True
+                ):
+                    for slot in sources[column] if child != -1 else ():
+                        gains[slot] = gains.get(slot, 0.0) + gain / len(sources[column])
+        return gains
+
+    def save(self, folder: Folder) -> dict[str, Any]:
+        view = "space" if isinstance(self.view, Space) else "columns"
+        return {view: self.view, "checksum": folder.write_line(self.model.decode())}
+
+    @classmethod
+    def load(cls, state: dict[str, Any], folder: Folder) -> "Trees":
+        view = Space.from_json(state["space"]) if "space" in state else TreeView.from_json(state["columns"])
+        return cls(view, folder.read_line(state["checksum"]).encode())
+
+
+@dataclass(frozen=True)
+class Boosting(Learner):
+    name = "xgboost"
+    shares_cores = True
+
+    params: Mapping[str, Any] = field(default_factory=dict)
+    library_defaults: bool = False
+    workers: int | None = None
+
+    @classmethod
+    def checked(
+        cls, params: Mapping[str, Any], binary: bool, library_defaults: bool, workers: int | None
+    ) -> "Boosting":
+        params = {_ALIASES.get(name, name): value for name, value in params.items()}
+        for name in params:
+            if name not in _PASSED_THROUGH:
+                raise UsageError(f"xgboostParams cannot set {name!r}. {suggest(name, _PASSED_THROUGH)}")
+            if name in _BINARY_ONLY and not binary:
+                raise UsageError(
+                    f"{name} cannot hold when the majority is split into several classes. "
+                    "Set k=1, which trains one binary booster."
+                )
+        return cls(params, library_defaults, workers)
+
+    def works_in_spark(self, work: Workspace) -> bool:
+        return distributed_boosting_works(work)
+
+    def resolved(self, classes: int) -> dict[str, Any]:
+        ours = {} if self.library_defaults else _REGULARISED | {"learning_rate": _LEARNING_RATE[classes == 2]}
+        return {"tree_method": "hist", **ours, **self.params}
+
+    def fit(self, lesson: Lesson, stopping: Block | None = None, rounds: int | None = None) -> Trees:
+        population, classes = lesson.population, len(lesson.counts)
+        view = population.space if self.library_defaults else population.shared("tree view", _fit_view)
+        params = _by_position(self.resolved(classes), view.sources, population.table.schema.owners())
+        # A fixed base score keeps the model exact between XGBoost 2 and 3, in both directions.
+        params |= {"base_score": 0.5, "random_state": population.settings["seed"] % 2**31}
+        rounds = params.pop("n_estimators", _LIBRARY_ROUNDS if self.library_defaults else rounds)
+        if rounds is None and stopping is not None:
+            watched = view(stopping["values"]), stopping["class"] == 1, stopping["weight"]
+        else:
+            watched, rounds = None, rounds or _LIBRARY_ROUNDS
+        to_prior = (
+            None
+            if self.library_defaults or "n_estimators" in self.params
+            else lesson.mass[-1] / lesson.mass.sum()
+        )
+        course = Course(params, classes, rounds or _MOST_ROUNDS, watched, to_prior)
+        # Weights that average below one would make every leaf look too small to split.
+        scale = max(1.0, population.table.counts.sum() / population.table.mass.sum())
+        rows = lesson.rows.map(lambda b: b | {"values": view(b["values"]), "weight": b["weight"] * scale})
+        try:
+            if population.spark_work:
+                booster = train_in_spark(
+                    population.spark_work, rows, int(lesson.counts.sum()), course, self.workers
+                )
+            else:
+                booster = train_in_process(rows.collect(), course)
+        except xgboost.core.XGBoostError as error:
+            if not self.params:
+                raise
+            raise UsageError(f"XGBoost refuses xgboostParams: {str(error).splitlines()[0]}") from error
+        trees = Trees(view, bytes(booster.save_raw("json")))
+        trees.rounds = booster.num_boosted_rounds()
+        return trees
+
+
+def _fit_view(population: Population) -> TreeView:
+    return TreeView.fit(population.table, population.settings["maxLevels"])
+
+
+def _by_position(params: Mapping[str, Any], sources: list[list[int]], owners: list[str]) -> dict[str, Any]:
+    """Constraints name the user's columns; XGBoost wants the positions of ours."""
+    params = dict(params)
+    columns = [owners[slots[0]] for slots in sources]
+
+    def known(name: str, param: str) -> str:
+        if name not in owners:
+            raise UsageError(f"{param} names {name!r}, which is no feature. {suggest(str(name), owners)}")
+        return name
+
+    if "monotone_constraints" in params:
+        if not isinstance(signs := params["monotone_constraints"], dict):
+            raise UsageError('Give monotone_constraints by column name, such as {"amount": 1}.')
+        signs = {known(name, "monotone_constraints"): int(sign) for name, sign in signs.items()}
+        params["monotone_constraints"] = f"({','.join(str(signs.get(name, 0)) for name in columns)})"
+    if "interaction_constraints" in params:
+        sets = [
+            {known(name, "interaction_constraints") for name in names}
+            for names in params["interaction_constraints"]
+        ]
+        params["interaction_constraints"] = str(
+            [[at for at, name in enumerate(columns) if name in names] for names in sets]
+        )
+    return params

@@ -1,0 +1,158 @@
+"""Training a booster in process or with `xgboost.spark`, on the same schedule."""
+
+import logging
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xgboost
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from scipy.special import logsumexp
+
+from mcbc_spark.errors import UsageError
+from mcbc_spark.kernels.blocks import Block
+from mcbc_spark.kernels.calibration import row_log_loss
+from mcbc_spark.runtime.rows import Rows
+from mcbc_spark.runtime.threads import abandoned, cores
+from mcbc_spark.runtime.workspace import Workspace, log
+
+_CHECK_EVERY = 5
+_PATIENCE = 25
+_LEAST_GAIN = 0.001
+_ATTEMPTS = 3
+_ROWS_A_WORKER = 2_000
+_LOST_EXECUTOR = ("ExecutorLostFailure", "FetchFailed", "executor lost", "Remote RPC client disassociated")
+
+
+@dataclass(frozen=True)
+class Course:
+    params: dict[str, Any]
+    classes: int
+    rounds: int
+    watched: tuple[np.ndarray, np.ndarray, np.ndarray] | None
+    """Real rows to stop by: their columns, whether they are rare, and their weights."""
+    prior: float | None
+    """The rare share to start from."""
+
+
+class Schedule(xgboost.callback.TrainingCallback):
+    """Opens with rounds that cannot split, to reach the base rates, and stops on the rare class's log loss.
+
+    Every worker watches the same rows, so all of them stop in the same round.
+    """
+
+    def __init__(self, course: Course) -> None:
+        super().__init__()
+        self._course = course
+        # A Newton step moves the log-odds by about 1, or by 0.5 under softmax.
+        steps = 0 if course.prior is None else -np.log(min(course.prior, 1 - course.prior) * course.classes)
+        self._opening = int(np.clip(np.ceil(steps * (1 if course.classes == 2 else 1.5)), 0, 20))
+        self._margins: Any = 0.0
+        self._seen, self._best_round, self._best_loss, self._last_gain = 0, 0, np.inf, (0, np.inf)
+
+    def before_iteration(self, model: xgboost.Booster, epoch: int, evals_log: Any) -> bool:
+        params = self._course.params
+        if self._opening and epoch == 0:
+            model.set_param({"learning_rate": 1.0 / params.get("num_parallel_tree", 1), "gamma": 1e30})
+        elif self._opening and epoch == self._opening:
+            model.set_param({"learning_rate": params["learning_rate"], "gamma": params.get("gamma", 0)})
+        return abandoned()
+
+    def after_iteration(self, model: xgboost.Booster, epoch: int, evals_log: Any) -> bool:
+        done = epoch + 1
+        if self._course.watched is None or done <= self._opening or (done - self._opening) % _CHECK_EVERY:
+            return False
+        columns, rare, weights = self._course.watched
+        self._margins = self._margins + model.inplace_predict(
+            columns, iteration_range=(self._seen, done), predict_type="margin", validate_features=False
+        )
+        margins, self._seen = self._margins, done
+        log_odds = margins if margins.ndim == 1 else margins[:, -1] - logsumexp(margins[:, :-1], axis=1)
+        loss = float(weights @ row_log_loss(log_odds, rare))
+        if loss < self._best_loss:
+            self._best_round, self._best_loss = done, loss
+            model.set_attr(best_round=str(done))
+        if loss < self._last_gain[1] * (1 - _LEAST_GAIN):
+            self._last_gain = done, loss
+        return done - self._last_gain[0] >= _PATIENCE
+
+
+def train_in_process(rows: Block, course: Course) -> xgboost.Booster:
+    params = course.params | {"nthread": cores(), "verbosity": 0, "objective": "binary:logistic"}
+    if course.classes > 2:
+        params |= {"objective": "multi:softprob", "num_class": course.classes}
+    matrix = xgboost.DMatrix if params["tree_method"] != "hist" else xgboost.QuantileDMatrix
+    bins = {"max_bin": params.get("max_bin")} if params["tree_method"] == "hist" else {}
+    data = matrix(rows["values"], rows["class"], weight=rows["weight"], nthread=cores(), **bins)
+    return _up_to_best_round(xgboost.train(params, data, course.rounds, callbacks=[Schedule(course)]))
+
+
+def distributed_boosting_works(work: Workspace) -> bool:
+    return _obstacle(work) is None
+
+
+def _obstacle(work: Workspace) -> str | None:
+    if work.context is None:
+        version = tuple(int(part) for part in xgboost.__version__.split(".")[:2])
+        return None if version >= (3, 3) else "xgboost.spark needs XGBoost 3.3 under Spark Connect"
+    if work.context.getConf().get("spark.dynamicAllocation.enabled", "false").lower() == "true":
+        return "Spark runs no xgboost.spark stage while spark.dynamicAllocation.enabled is true"
+    return None
+
+
+def train_in_spark(
+    work: Workspace, rows: Rows, count: int, course: Course, workers: int | None
+) -> xgboost.Booster:
+    if obstacle := _obstacle(work):
+        raise UsageError(f'{obstacle}. Change that, or use engine="local" on fewer rows.')
+    from xgboost.spark import SparkXGBClassifier
+
+    frame = work.on_spark(rows).to_frame(
+        "key long, features array<float>, label int, weight double",
+        lambda b: {"key": b["key"], "features": b["values"], "label": b["class"], "weight": b["weight"]},
+    )
+    for attempt in range(1, _ATTEMPTS + 1):
+        # More workers than slots would wait for ten minutes, and one without rows can fail.
+        worker_count = max(1, min(workers or np.inf, _free_slots(work, workers), count // _ROWS_A_WORKER))
+        estimator = SparkXGBClassifier(
+            num_workers=int(worker_count),
+            weight_col="weight",
+            n_estimators=course.rounds,
+            callbacks=[Schedule(course)],
+            verbosity=0,
+            verbose=False,
+            **course.params,
+        )
+        with work.scratch(), warnings.catch_warnings(action="ignore"):
+            # The same rows in the same order on each worker make the fit repeatable.
+            ordered = work.cache(frame.repartition(int(worker_count), "key").sortWithinPartitions("key"))
+            quietened = logging.getLogger("XGBoost-PySpark")
+            quietened.addFilter(_only_warnings)
+            try:
+                return _up_to_best_round(estimator.fit(ordered).get_booster())
+            except (Py4JJavaError, PySparkException) as error:
+                if attempt == _ATTEMPTS or not any(sign in str(error) for sign in _LOST_EXECUTOR):
+                    raise
+                log.warning("An executor was lost while XGBoost trained. Training again.")
+            finally:
+                quietened.removeFilter(_only_warnings)
+    raise AssertionError("unreachable")
+
+
+def _only_warnings(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.WARNING
+
+
+def _free_slots(work: Workspace, asked: int | None) -> int:
+    """Under Spark Connect the slots cannot be seen, so the user's word is taken, or else one."""
+    if work.context is None:
+        return asked or 1
+    scheduler = work.context._jsc.sc()  # type: ignore[union-attr]
+    return scheduler.maxNumConcurrentTasks(scheduler.resourceProfileManager().resourceProfileFromId(0))
+
+
+def _up_to_best_round(booster: xgboost.Booster) -> xgboost.Booster:
+    best = booster.attr("best_round")
+    return booster[: int(best)] if best else booster

@@ -1,0 +1,84 @@
+"""Naming columns safely, and computing new ones from a matrix of values."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from mcbc_spark.errors import UsageError, suggest
+from mcbc_spark.kernels.blocks import matrix_from_arrow, matrix_to_arrow
+
+
+def quoted(name: str) -> str:
+    if "${" in name:
+        raise UsageError(
+            f"Spark SQL would expand the variable in the column name {name!r}. Rename the column."
+        )
+    return "`" + name.replace("`", "``") + "`"
+
+
+def column(name: str) -> Column:
+    return F.col(quoted(name))
+
+
+class ColumnNames:
+    """Finds the table's own spelling of a name, whatever its letter case and the spaces around it."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = list(names)
+        self._spellings: dict[str, list[str]] = {}
+        for name in self._names:
+            self._spellings.setdefault(name.strip().casefold(), []).append(name)
+
+    def __contains__(self, name: str) -> bool:
+        return name.strip().casefold() in self._spellings
+
+    def find(self, name: str, role: str) -> str:
+        spellings = self._spellings.get(name.strip().casefold(), [])
+        if not spellings:
+            raise UsageError(f"The table has no column {name!r} ({role}). {suggest(name, self._names)}")
+        if len(spellings) > 1:
+            raise UsageError(f"The columns {spellings} have one name. Rename or drop all but one.")
+        return spellings[0]
+
+
+def require_free_names(frame: DataFrame, outputs: Mapping[str, str]) -> None:
+    """`outputs` holds the name that each of our Params gives to a new column."""
+    taken = {name.casefold() for name in frame.columns}
+    for param, name in outputs.items():
+        if name.casefold() in taken:
+            raise UsageError(
+                f"The table already has a column {name!r}. Set {param} to another name for ours."
+            )
+        taken.add(name.casefold())
+
+
+def private_name(frame: DataFrame, purpose: str) -> str:
+    name = f"_mcbc_{purpose}"
+    while name in frame.columns:
+        name += "_"
+    return name
+
+
+def on_matrix(values: Column, compute: Callable[[np.ndarray], np.ndarray], *, gives_matrix: bool) -> Column:
+    """A column of doubles, or of arrays of them, computed a batch at a time from a column of arrays."""
+
+    def to_arrow(matrix: np.ndarray) -> pa.Array:
+        result = compute(matrix).astype(np.float64, copy=False)
+        return matrix_to_arrow(result) if gives_matrix else pa.array(result)
+
+    def on_arrow(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
+        return (to_arrow(matrix_from_arrow(batch)) for batch in batches)
+
+    def on_pandas(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
+        return (
+            to_arrow(np.concatenate(batch.values).reshape(len(batch), -1)).to_pandas() for batch in batches
+        )
+
+    returns = "array<double>" if gives_matrix else "double"
+    if hasattr(F, "arrow_udf"):  # from Spark 4.1; it spares one Python object for each row
+        return F.arrow_udf(on_arrow, returns)(values)
+    return F.pandas_udf(on_pandas, returns)(values)  # type: ignore[call-overload]

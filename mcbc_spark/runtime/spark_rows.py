@@ -1,0 +1,186 @@
+"""Rows in Spark.
+
+Steps that follow each other run in one Python call. Between stages a block travels whole, as one binary
+value: the JVM converts nothing, and pandas never sees, and so never alters, a user's value.
+"""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql.types import StructType
+
+from mcbc_spark.kernels.blocks import (
+    Block,
+    concat,
+    in_key_order,
+    matrix_from_arrow,
+    matrix_to_arrow,
+    nbytes,
+    size,
+)
+from mcbc_spark.runtime import limits
+from mcbc_spark.runtime.rows import GroupStep, LocalRows, Rows, Step, bounded_blocks, split_by_group
+
+if TYPE_CHECKING:
+    from mcbc_spark.runtime.workspace import Workspace
+
+Batches = Iterator[pa.RecordBatch]
+Reader = Callable[[Batches], Iterable[Block]]
+
+
+class SparkRows(Rows):
+    def __init__(self, work: "Workspace", frame: DataFrame, read: Reader) -> None:
+        self.work, self._frame, self._read = work, frame, read
+
+    @classmethod
+    def of_frame(cls, work: "Workspace", frame: DataFrame) -> "SparkRows":
+        """Numbers become vectors and arrays of numbers matrices. A struct stays in Arrow, untouched."""
+        return cls(work, frame, lambda batches: _joined(map(_block_from_arrow, batches), limits.BLOCK_BYTES))
+
+    @classmethod
+    def of_pieces(
+        cls, work: "Workspace", count: int, make: Callable[[int], Block], tasks: int
+    ) -> "SparkRows":
+        def read(batches: Batches) -> Iterator[Block]:
+            return (make(piece) for batch in batches for piece in batch.column(0).to_pylist())
+
+        return cls(work, work.spark.range(0, count, 1, max(1, min(count, tasks))), read)
+
+    def flat_map(self, step: Step) -> Rows:
+        read = self._read
+        return SparkRows(
+            self.work,
+            self._frame,
+            lambda batches: (made for block in read(batches) if size(block) for made in step(block)),
+        )
+
+    def regroup(self, step: GroupStep, groups: int, other: Rows | None = None) -> Rows:
+        addressed, side_count = self._addressed(0), 1
+        if other is not None:
+            addressed, side_count = addressed.union(self.work.on_spark(other)._addressed(1)), 2
+
+        def on_group(pieces: pd.DataFrame) -> pd.DataFrame:
+            sides = [
+                concat(map(pickle.loads, pieces.data[pieces.side == side])) for side in range(side_count)
+            ]
+            made = step(*map(in_key_order, sides)) if all(sides) else []
+            return pd.DataFrame(
+                {"data": pd.Series([_pack(block) for block in made if size(block)], dtype=object)}
+            )
+
+        grouped = addressed.repartition(groups, "group").groupBy("group")
+        return SparkRows(self.work, grouped.applyInPandas(on_group, "data binary"), _unpack)
+
+    def _addressed(self, side: int) -> DataFrame:
+        read = self._read
+
+        def address(batches: Batches) -> Batches:
+            for block in _joined(read(batches), limits.GROUP_BYTES):
+                groups, pieces = zip(*split_by_group(block), strict=True)
+                columns = [pa.array(groups), pa.array([side] * len(groups)), pa.array(map(_pack, pieces))]
+                yield pa.RecordBatch.from_arrays(columns, ["group", "side", "data"])
+
+        return self._frame.mapInArrow(address, "group long, side long, data binary")
+
+    def union(self, other: Rows) -> Rows:
+        return SparkRows(self.work, self._packed().union(self.work.on_spark(other)._packed()), _unpack)
+
+    def beside(self, other: Rows) -> Rows:
+        return self.work.on_spark(other)
+
+    def total(self, measure: Callable[[Block], Any]) -> Any:
+        read = self._read
+        sums = self._packed(lambda batches: [sum(measure(block) for block in read(batches) if size(block))])
+        return sum(pickle.loads(row.data) for row in sums.collect())
+
+    def collect(self) -> Block:
+        return in_key_order(concat(pickle.loads(row.data) for row in self._packed().collect()))
+
+    def materialise(self) -> Rows:
+        return SparkRows(self.work, self.work.cache(self._packed()), _unpack)
+
+    def keep_cached(self) -> None:
+        self.work.keep_cached(self._frame)
+
+    def group_count(self, byte_count: float) -> int:
+        return max(
+            int(byte_count // limits.GROUP_BYTES) + 1, min(self.work.slots, int(byte_count // 2**18) + 1)
+        )
+
+    def shipped_if_small(self, byte_count: float) -> Rows:
+        return LocalRows(self.collect()) if byte_count <= limits.SHIPPED_BYTES else self
+
+    def to_frame(self, schema: StructType | str, columns: Callable[[Block], Block]) -> DataFrame:
+        """A DataFrame of the columns that `columns` gives for each block, in the schema's order."""
+        read = self._read
+
+        def emit(batches: Batches) -> Batches:
+            for block in filter(size, read(batches)):
+                named = columns(block)
+                yield pa.RecordBatch.from_arrays(
+                    [_to_arrow(column) for column in named.values()], list(named)
+                )
+
+        return self._frame.mapInArrow(emit, schema)
+
+    def _packed(self, produce: Callable[[Batches], Iterable[Any]] | None = None) -> DataFrame:
+        read = self._read
+        if produce is None and read is _unpack:
+            return self._frame
+
+        def pack(batches: Batches) -> Batches:
+            for value in produce(batches) if produce else _joined(read(batches), limits.BLOCK_BYTES):
+                yield pa.RecordBatch.from_arrays([pa.array([_pack(value)], pa.binary())], ["data"])
+
+        return self._frame.mapInArrow(pack, "data binary")
+
+
+def ship(work: "Workspace", block: Block) -> SparkRows:
+    """Rows from the driver, in Spark."""
+    byte_limit = max(2**16, min(limits.BLOCK_BYTES, nbytes(block) // work.slots))
+    pieces = bounded_blocks(block, byte_limit)
+    if nbytes(block) <= limits.SHIPPED_BYTES:
+        return SparkRows.of_pieces(work, len(pieces), pieces.__getitem__, work.slots)
+    packed = work.spark.createDataFrame([(_pack(piece),) for piece in pieces], "data binary")
+    return SparkRows(work, packed, _unpack)
+
+
+def _pack(value: Any) -> bytes:
+    return pickle.dumps(value, protocol=pickle.HIGHEST_PROTOCOL)
+
+
+def _unpack(batches: Batches) -> Iterator[Block]:
+    return (pickle.loads(packed.as_buffer()) for batch in batches for packed in batch.column(0))
+
+
+def _joined(blocks: Iterable[Block], byte_limit: int) -> Iterator[Block]:
+    waiting: list[Block] = []
+    waiting_bytes = 0
+    for block in filter(size, blocks):
+        waiting.append(block)
+        waiting_bytes += nbytes(block)
+        if waiting_bytes >= byte_limit:
+            yield concat(waiting)
+            waiting, waiting_bytes = [], 0
+    if waiting:
+        yield concat(waiting)
+
+
+def _block_from_arrow(batch: pa.RecordBatch) -> Block:
+    def convert(column: pa.Array) -> Any:
+        if pa.types.is_struct(column.type):
+            return column
+        return matrix_from_arrow(column) if pa.types.is_list(column.type) else column.to_numpy(False)
+
+    return dict(zip(batch.schema.names, map(convert, batch.columns), strict=True)) if batch.num_rows else {}
+
+
+def _to_arrow(column: Any) -> pa.Array:
+    if not isinstance(column, np.ndarray):
+        return column
+    return matrix_to_arrow(column) if column.ndim == 2 else pa.array(column)

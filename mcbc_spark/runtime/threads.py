@@ -1,0 +1,37 @@
+"""Running fits side by side in this process."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_worker = threading.local()
+
+
+def cores() -> int:
+    """The cores that this thread may use: its share of a pool's or, in a Spark task, of the task's."""
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return getattr(_worker, "cores", None) or int(os.environ.get("OMP_NUM_THREADS", available))
+
+
+def abandoned() -> bool:
+    """Whether nobody waits for this thread's work any more, as after Ctrl-C."""
+    return hasattr(_worker, "abandoned") and _worker.abandoned.is_set()
+
+
+def in_threads(call: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+    items = list(items)
+    threads = min(threads, len(items))
+    if threads <= 1:
+        return [call(item) for item in items]
+    state = {"abandoned": threading.Event(), "cores": max(1, cores() // threads)}
+    pool = ThreadPoolExecutor(threads, initializer=lambda: _worker.__dict__.update(state))
+    try:
+        return list(pool.map(call, items))
+    finally:
+        state["abandoned"].set()  # type: ignore[attr-defined]
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,155 @@
+"""What every sampler shares: its Params, `fitResample`, and the plan that training also uses."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar, NoReturn
+
+import numpy as np
+from pyspark.ml import Estimator
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from mcbc_spark.clustering.majority import Clusters
+from mcbc_spark.errors import UsageError, suggest
+from mcbc_spark.features.labels import class_column
+from mcbc_spark.features.params import HasColumns
+from mcbc_spark.features.reading import Source, read_table
+from mcbc_spark.features.schema import RESAMPLED_MARK
+from mcbc_spark.report.summaries import ResampleSummary
+from mcbc_spark.runtime import limits
+from mcbc_spark.runtime.columns import on_matrix, require_free_names
+from mcbc_spark.runtime.params import Configurable, Setting, mapping, real, text
+from mcbc_spark.runtime.persistence import Saveable
+from mcbc_spark.runtime.rows import Rows
+from mcbc_spark.runtime.workspace import Workspace
+from mcbc_spark.sampling.output import kept_frame, payload_columns, synthetic_frame
+from mcbc_spark.sampling.population import Population
+from mcbc_spark.sampling.synthesis import Growth
+
+
+@dataclass
+class Plan:
+    """What a sampler will do to a population."""
+
+    growths: list[Growth] = field(default_factory=list)
+    replaced: dict[int, tuple[Rows, int]] = field(default_factory=dict)
+    """By class: the rows that stand in for all its rows, and how many they are."""
+    clusters: Clusters | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def synthetic_count(self) -> int:
+        return sum(growth.count for growth in self.growths)
+
+
+class HasTarget(Configurable):
+    ratio = Setting(1.0, real(1e-9, 1), "The smaller classes' size after resampling, over the larger's.")
+    counts = Setting(None, mapping, "Instead of a ratio: the rows wanted for each label value named.")
+
+    def _counts_by_class(self, population: Population) -> dict[int, float] | None:
+        if (counts := self._value("counts")) is None:
+            return None
+        labels, by_class = population.labels, {}
+        for value, count in counts.items():
+            if (index := labels.index_of(value)) is None:
+                raise UsageError(
+                    f"counts names {value!r}, which is no label value. {suggest(value, labels.names)}"
+                )
+            if not isinstance(count, int) or count < 1:
+                raise UsageError(f"counts asks for {count!r} rows of {value!r}. Give a whole number above 0.")
+            by_class[index] = count * population.share_of_whole
+        return by_class
+
+
+class Sampler(Estimator, HasColumns, Saveable):
+    syntheticCol = Setting("synthetic", text, "The column to add that marks synthetic rows.")
+    parentACol = Setting("parent_a", text, "With idCol: the column to add for the first parent's id.")
+    parentBCol = Setting("parent_b", text, "With idCol: the column to add for the second parent's id.")
+
+    many_classes: ClassVar[bool] = True
+    _summary: ResampleSummary | None = None
+
+    @abstractmethod
+    def plan(self, population: Population) -> Plan:
+        """The sampler's own part."""
+
+    def _fit(self, dataset: DataFrame) -> NoReturn:
+        raise UsageError(
+            f"{type(self).__name__} cannot be a Pipeline stage: it would resample at scoring time too. Use "
+            "ResampledClassifier(sampler=..., classifier=...) there, or call fitResample for a resampled table."
+        )
+
+    @property
+    def summary(self) -> ResampleSummary:
+        """What the last `fitResample` did."""
+        if self._summary is None:
+            raise AttributeError("There is no summary yet: call fitResample first.")
+        return self._summary
+
+    def fitResample(self, dataset: DataFrame) -> DataFrame:
+        """The table's rows and the synthetic ones, in the table's own columns."""
+        settings = self._settings()
+        outputs = ["syntheticCol", "classCol", *(["parentACol", "parentBCol"] if settings["idCol"] else [])]
+        require_free_names(dataset, {param: settings[param] for param in outputs if param in settings})
+        with Workspace(dataset.sparkSession, settings["engine"], type(self).__name__) as work:
+            source = read_table(
+                work, dataset, settings, many_classes=self.many_classes, payload=payload_columns
+            )
+            table = source.table
+            rare_bytes = table.counts[1:].sum() * table.row_bytes
+            in_spark = work.chooses_spark(rare_bytes, large=rare_bytes > limits.SHIPPED_BYTES)
+            population = Population(
+                table, source.census.labels, settings, work if in_spark else None, for_training=False
+            )
+            work.step("Planning the new rows")
+            plan = self.plan(population)
+            resampled = self._assemble(work, source, plan)
+            if in_spark or not all(rows.is_local for rows, _ in plan.replaced.values()):
+                work.keep_cached()
+        self._summary = self._summarise(source, population, plan)
+        return resampled
+
+    def _assemble(self, work: Workspace, source: Source, plan: Plan) -> DataFrame:
+        frame, roles = source.scan.frame, source.scan.roles
+        if plan.replaced:
+            chosen, counts = zip(*plan.replaced.values(), strict=True)
+            frame = kept_frame(work, source, Rows.union_of(chosen), sum(counts), list(plan.replaced))
+        added = [F.lit(False).alias(self._value("syntheticCol"), metadata={RESAMPLED_MARK: True})]
+        if plan.clusters:
+            added.append(_mcbc_class(source, plan.clusters).alias(self._value("classCol")))
+        parents = [self._value("parentACol"), self._value("parentBCol")] if roles.id else []
+        no_parent = [F.lit(None).cast(frame.schema[roles.id or ""].dataType).alias(name) for name in parents]
+        resampled = frame.select("*", *added, *no_parent)
+        for growth in plan.growths:
+            made = synthetic_frame(work.on_spark(growth.rows(work)), source)
+            marks = [F.lit(True), *([F.lit(len(plan.clusters))] if plan.clusters else [])]
+            made, width = made.toDF(*(f"c{at}" for at in range(len(made.columns)))), len(frame.columns)
+            resampled = resampled.union(made.select(*made.columns[:width], *marks, *made.columns[width:]))
+        return resampled
+
+    def _summarise(self, source: Source, population: Population, plan: Plan) -> ResampleSummary:
+        labels, before = source.census.labels, source.table.counts
+        after = np.array(
+            [plan.replaced[at][1] if at in plan.replaced else rows for at, rows in enumerate(before)]
+        )
+        for growth in plan.growths:
+            after[growth.recipe.index] += growth.count
+        return ResampleSummary(
+            method=type(self).__name__,
+            label=labels.column,
+            engine="spark" if population.spark_work else "local",
+            before=dict(zip(labels.names, before.tolist(), strict=True)),
+            after=dict(zip(labels.names, after.tolist(), strict=True)),
+            unlabelled_rows=source.census.unlabelled,
+            synthetic_rows=plan.synthetic_count,
+            columns=source.column_facts(population.space.left_out if plan.clusters else {}),
+            elbow=plan.clusters.elbow if plan.clusters else None,
+            notes=plan.notes,
+            warnings=source.warnings(),
+        )
+
+
+def _mcbc_class(source: Source, clusters: Clusters) -> Column:
+    row_class = class_column(source.scan.label, source.census.class_of)
+    cluster = on_matrix(source.scan.values, clusters.of, gives_matrix=False).cast("int")
+    return F.when(row_class == 0, cluster).when(row_class == 1, len(clusters))

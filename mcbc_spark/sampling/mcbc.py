@@ -1,0 +1,78 @@
+"""MCBC-SMOTE (Arora et al. 2022)."""
+
+import numpy as np
+
+from mcbc_spark.clustering.majority import HasElbow
+from mcbc_spark.features.params import HasPreset
+from mcbc_spark.kernels.blocks import Block
+from mcbc_spark.kernels.interpolation import Interpolation
+from mcbc_spark.runtime.params import Setting, flag, real, text
+from mcbc_spark.runtime.rows import LocalRows, Rows
+from mcbc_spark.sampling.base import Plan, Sampler
+from mcbc_spark.sampling.oversampling import HasInterpolation, Minority
+from mcbc_spark.sampling.population import Population
+
+_SPARSE_SHARE_LIMITS = (0.25, 2.0)
+_LEAST_SHARE_WHEN_SURROUNDED = 0.1
+_CROWDING_NEIGHBORS = 10
+_CROWDING_ROWS = 5_000
+
+
+class HasMCBC(HasPreset, HasElbow, HasInterpolation):
+    boundaryRule = Setting(True, flag, "Both parents lie in the same majority cluster's cell.")
+    syntheticWeight = Setting(
+        1.0, real(0), "Training, default preset: the most that synthetic rows weigh, over the real minority."
+    )
+
+
+class MCBCSMOTE(Sampler, HasMCBC):
+    """Splits the majority into clusters, and grows the minority only to the average cluster's size."""
+
+    classCol = Setting(
+        "mcbc_class", text, "The column to add: the majority's cluster, or k for the minority."
+    )
+
+    many_classes = False
+
+    def plan(self, population: Population) -> Plan:
+        paper = self._value("preset") == "paper"
+        clusters = population.clusters(self._value("k"))  # encode, select, and cluster at the elbow
+        plan = Plan(clusters=clusters)
+        if not clusters.elbow.clear:
+            plan.notes.append(
+                f"The SSE curve has no clear elbow; k = {len(clusters)} is the smallest near tie."
+            )
+        majority_rows, minority_rows = population.table.counts.tolist()
+        count = round(majority_rows / len(clusters)) - minority_rows  # up to the cap
+        if count <= 0:
+            plan.notes.append("The minority is already as large as the average cluster, so no row was made.")
+            return plan
+        weight_factor = 1.0
+        if population.for_training and not paper:
+            weight_factor = min(1.0, self._value("syntheticWeight") * minority_rows / count)
+        if not weight_factor:
+            return plan
+
+        minority = Minority(population, 1, self._search(), plan.notes)
+        minority.locate()
+        if not paper:
+            minority.measure_crowding(
+                _CROWDING_NEIGHBORS, LocalRows(population.table.sample_by_class(_CROWDING_ROWS))
+            )
+        if self._value("boundaryRule"):
+            minority.keep_within(clusters.centres)
+        seeds = _favour_sparse_areas(minority.partnered(self._value("numNeighbors")), minority.count)
+        interpolation = Interpolation() if paper else self._interpolation()
+        plan.growths.append(minority.grow(seeds, count, weight_factor, interpolation))
+        return plan
+
+
+def _favour_sparse_areas(rows: Rows, count: int) -> Rows:
+    """A row seeds more the farther its partners are and, where crowding was measured, less if surrounded."""
+    usual = float(np.float32(rows.total(lambda block: block["spacing"].sum()) / count)) or 1.0
+
+    def share(block: Block) -> np.ndarray:
+        sparseness = np.clip(block["spacing"] / usual, *_SPARSE_SHARE_LIMITS)
+        return sparseness * np.maximum(1 - block.get("crowding", 0.0), _LEAST_SHARE_WHEN_SURROUNDED)
+
+    return rows.add("share", share)

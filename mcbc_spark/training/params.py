@@ -1,0 +1,33 @@
+"""The Params of the fitting procedure."""
+
+from mcbc_spark.kernels.thresholds import Aim
+from mcbc_spark.runtime.params import Configurable, Setting, flag, integer, mapping, numbers, real
+
+
+class HasInnerFolds(Configurable):
+    numFolds = Setting(
+        3, integer(2, 20), "Inner folds, which set the rounds, the calibration and the threshold."
+    )
+    timeGap = Setting(
+        0.0, real(0), "With timeCol: the gap before each validation period, in days or its own units."
+    )
+
+
+class HasAim(Configurable):
+    targetPrecision = Setting(
+        None, real(0, 1), "Aim the threshold at this precision, instead of the best F1."
+    )
+    targetRecall = Setting(None, real(0, 1), "Aim the threshold at this recall.")
+    flagShare = Setting(None, real(0, 1), "Aim the threshold at flagging this share of the rows.")
+    costs = Setting(None, numbers, "Aim the threshold at least cost: [a false alarm's, a miss's].")
+
+    def _aim(self) -> Aim:
+        return Aim(*map(self._value, ("targetPrecision", "targetRecall", "flagShare", "costs")))
+
+
+class HasTraining(Configurable):
+    thinning = Setting(True, flag, "Drop majority rows that teach nothing, and weight the rest.")
+    thinRows = Setting(None, integer(100), "Majority rows to keep. Default: 20,000, or 10 for each rare row.")
+    xgboostParams = Setting(None, mapping, "XGBoost's own settings, which overrule ours.")
+    numWorkers = Setting(None, integer(1), "The most xgboost.spark workers. Default: one for each task slot.")
+    knnNeighbors = Setting(None, integer(1, 1000), "How many neighbours vote in KNN. Default: by the preset.")
