@@ -165,6 +165,8 @@ def flags_of(command: str, group: Group | None = None) -> list[Option]:
 
 
 def in_flags(message: str) -> str:
-    """A message from the library, with its camelCase Params renamed to our flags."""
+    """A message from the library, with its Params renamed to our flags."""
+    message = re.sub(r'\b(engine|preset|classifier)="(\w+)"', r"--\1 \2", message)
+    message = re.sub(r"\b(search|overwrite)=True\b", r"--\1", message)
     flags = {o.param: f"--{o.name}" for o in OPTIONS.values() if o.param and not o.param.islower()}
     return re.sub(rf"(?<![\w'\"])({'|'.join(flags)})\b(=?)", lambda m: flags[m[1]] + " " * len(m[2]), message)

@@ -84,6 +84,7 @@ def test_help_and_mistakes_import_nothing_heavy():
 
 
 def test_library_messages_speak_of_flags():
+    assert in_flags('Drop search=True or preset="paper".') == "Drop --search or --preset paper."
     assert in_flags("Name 'idCol' in ignoreCols, or set positiveLabel=1.") == (
         "Name 'idCol' in --ignore, or set --positive 1."
     )
