@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -98,11 +99,12 @@ def _start(settings: Settings, scratch: Path, chatter: Path | None) -> "SparkSes
     try:
         return SparkSession.builder.master(master).appName("mcbc-spark").config(map=config).getOrCreate()
     except Exception as error:
-        said = chatter.read_text(errors="replace").splitlines() if chatter else []
-        cause = " ".join(line.strip() for line in str(error).splitlines()[:2])
-        if "gateway" in cause.lower():
-            cause = f"{' '.join([line for line in said if not line[:1].isspace()][-3:])} {_INSTALL_JAVA}"
-        raise UsageError(f"Spark did not start on {master}. {cause.strip()}") from error
+        said = chatter.read_text(errors="replace") if chatter else ""
+        cause = re.search(r"^(?:Error|.*?(?:Exception|Error)):(.*)", f"{said}\n{error}", re.MULTILINE)
+        remedy = "Check --master." if settings["master"] else _INSTALL_JAVA
+        raise UsageError(
+            f"Spark did not start: {(cause[1] if cause else str(error)).strip().rstrip('.')}. {remedy}"
+        ) from error
 
 
 def _local_config(settings: Settings, scratch: Path) -> dict[str, Any]:

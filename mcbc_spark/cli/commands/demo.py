@@ -8,6 +8,7 @@ from mcbc_spark.cli.arguments import Settings
 from mcbc_spark.cli.commands.score import with_scores
 from mcbc_spark.cli.console import show
 from mcbc_spark.cli.demo_table import ID, LABEL, make_transactions
+from mcbc_spark.cli.files.options import ColumnHints
 from mcbc_spark.cli.files.reader import open_table
 from mcbc_spark.cli.files.writer import Output
 from mcbc_spark.errors import UsageError
@@ -43,14 +44,15 @@ def _fill(spark: SparkSession, folder: Path, settings: Settings) -> None:
     payments[:_TRAINING_ROWS].to_csv(folder / "transactions.csv", index=False)
     payments[_TRAINING_ROWS:].to_csv(folder / "new.csv", index=False)
     params = {"labelCol": LABEL, "idCol": ID, **settings.params()}
+    hints = ColumnHints(keys=(ID,))
 
-    with open_table(spark, str(folder / "transactions.csv")) as table:
+    with open_table(spark, str(folder / "transactions.csv"), hints=hints) as table:
         model = MCBCClassifier(**params).fit(table)
         model.save(str(folder / "model"))
         (folder / "model.report.html").write_text(model.summary.html(), encoding="utf-8")
         show(model.summary)
 
-        with open_table(spark, str(folder / "new.csv")) as new_rows:
+        with open_table(spark, str(folder / "new.csv"), hints=hints) as new_rows:
             Output(spark, str(folder / "scored.csv")).write_table(with_scores(model, new_rows, settings))
         show(_findings(pd.read_csv(folder / "scored.csv", dtype={ID: str})))
 
