@@ -1,0 +1,57 @@
+# Needs Python 3.11 or later and Java 17 or later. Each target installs the rest into a folder here.
+PYTHON ?= python3
+# VERSIONS=floor runs the tests on what Databricks 15.4 ML has.
+VERSIONS ?= newest
+FLOOR_PYTHON ?= python3.11
+FLOOR_PINS = .ci/databricks-15.4.txt
+PYTEST_ARGS ?=
+
+newest_VENV = .venv
+floor_VENV = .venv-floor
+VENV = $($(VERSIONS)_VENV)
+
+.PHONY: demo test test-platforms test-install lint setup fixtures
+
+demo: .venv/.local
+	.venv/bin/mcbc-spark demo
+
+test: setup
+	$(VENV)/bin/pytest $(PYTEST_ARGS)
+
+test-platforms: setup
+	$(VENV)/bin/pytest -m platform $(PYTEST_ARGS)
+
+test-install:
+	PYTHON=$(PYTHON) bash tests/platforms/install_and_demo.sh
+
+lint: .venv/.dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+setup: $(VENV)/.dev
+
+# Only for a new format version, which gets a new folder: the old folders must go on loading.
+fixtures: .venv/.dev .venv-floor/.dev
+	.venv/bin/python -m tests.fixtures.saved_models newest
+	.venv-floor/bin/python -m tests.fixtures.saved_models floor
+
+.venv/bin/pip:
+	$(PYTHON) -m venv .venv
+
+.venv-floor/bin/pip:
+	$(FLOOR_PYTHON) -m venv .venv-floor
+
+.venv/.local: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --editable ".[local]"
+	touch $@
+
+.venv/.dev: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --editable ".[local,dev]" "pyspark[connect]"
+	touch .venv/.local $@
+
+# Not the extra "local": its xgboost-cpu begins at 2.1.
+.venv-floor/.dev: pyproject.toml $(FLOOR_PINS) | .venv-floor/bin/pip
+	.venv-floor/bin/pip install --quiet --constraint $(FLOOR_PINS) --editable ".[dev]" pyspark xgboost findspark
+	touch $@
