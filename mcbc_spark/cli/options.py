@@ -82,7 +82,7 @@ GROUPS = (
         Option("preset", "NAME", v.choice("default", "paper"), "default, or paper as published", "preset"),
         Option("method", "NAME", v.choice(*SAMPLER_NAMES), f"{', '.join(SAMPLER_NAMES)} (the default)",
                only="resample"),
-        Option("ratio", "X", v.number(), "rare rows wanted for each common row (1)", "ratio", "resample"),
+        Option("ratio", "X", _share, "rare rows wanted for each common row (1)", "ratio", "resample"),
         Option("counts", "LABEL=N,...", v.pairs(v.whole(0)), "rows wanted by label", "counts", "resample"),
         Option("k", "N", v.whole(1), "clusters in the majority (from the elbow)", "k", "train resample"),
         Option("max-k", "N", v.whole(1), "the largest k to try", "maxK", "train resample"),
