@@ -16,7 +16,6 @@ from mcbc_spark.report.facts import Elbow
 from mcbc_spark.runtime import limits
 from mcbc_spark.runtime.params import Configurable, Setting, integer
 from mcbc_spark.runtime.rows import LocalRows, Rows
-from mcbc_spark.runtime.threads import in_threads
 from mcbc_spark.runtime.workspace import Workspace
 
 Fit = tuple[np.ndarray, float]
@@ -97,4 +96,4 @@ def _in_spark(work: Workspace, points: Rows, seed: int) -> Iterator[Callable[[li
             model = KMeans(k=k, maxIter=10, tol=1e-2, seed=seed).fit(vectors)
             return np.array(model.clusterCenters()), float(model.summary.trainingCost)
 
-        yield lambda ks: in_threads(work.labelled(fit), ks, _SPARK_FITS_AT_ONCE)
+        yield lambda ks: work.in_threads(fit, ks, _SPARK_FITS_AT_ONCE)

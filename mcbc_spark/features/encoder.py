@@ -31,9 +31,7 @@ class Levels:
         for slot in slots:
             seen = np.nan_to_num(table.sample["values"][:, slot], nan=MISSING_LEVEL)
             codes, counts = np.unique(seen, return_counts=True)
-            commonest = np.argsort(-counts, kind="stable")[
-                : max(2, min(most, _MOST_INDICATORS // len(slots)))
-            ][:most]
+            commonest = np.argsort(-counts, kind="stable")[:most]
             commonest = commonest[counts[commonest] >= least_rows]
             if len(codes) > 1 and len(commonest):
                 fitted.append(cls(slot, np.sort(codes[commonest])))
@@ -73,7 +71,10 @@ class Encoder:
         numeric = np.flatnonzero(~table.schema.slots_of_kind("category"))
         centre, scale = _moments(rows["values"][:, numeric], weights, robust=scaling == "robust")
         varying = scale > 0
-        levels = Levels.fit(table, max_levels, _LEAST_ROWS_A_LEVEL if scaling == "robust" else 1)
+        affordable = max(2, _MOST_INDICATORS // max(1, table.schema.width - len(numeric)))
+        levels = Levels.fit(
+            table, min(max_levels, affordable), _LEAST_ROWS_A_LEVEL if scaling == "robust" else 1
+        )
         centres, scales = [centre[varying]], [scale[varying]]
         for category in levels:
             share = weights @ category.one_hot(rows["values"]) / weights.sum()
@@ -103,14 +104,26 @@ class Encoder:
         """The slot that each coordinate comes from, before any projection."""
         return np.concatenate([self.number_slots, *(np.full(len(c.codes), c.slot) for c in self.levels)])
 
+    def of_numbers(self) -> "Encoder":
+        """The same standardising, without the categories or a projection."""
+        count = len(self.number_slots)
+        return Encoder(self.number_slots, [], self.centre[:count], self.scale[:count], self.clip)
+
     def __call__(self, values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
-        points: np.ndarray = np.empty((len(values), len(self.centre)), dtype=dtype)
         start = len(self.number_slots)
-        numbers = values.take(self.number_slots, axis=1).clip(-LARGEST, LARGEST)
-        numbers -= self.centre[:start]
-        numbers /= self.scale[:start]
+        with np.errstate(over="ignore"):
+            numbers = (
+                values if start == values.shape[1] else values.take(self.number_slots, axis=1)
+            ) - self.centre[:start]
+            numbers *= 1 / self.scale[:start]
+        numbers.clip(-self.clip, self.clip, out=numbers)
         numbers[np.isnan(numbers)] = 0
-        points[:, :start] = numbers.clip(-self.clip, self.clip, out=numbers)
+        points = (
+            np.empty((len(values), len(self.centre)), dtype=dtype)
+            if self.levels
+            else numbers.astype(dtype, copy=False)
+        )
+        points[:, :start] = numbers
         for category in self.levels:
             span = slice(start, start := start + len(category.codes))
             by_level = (np.eye(len(category.codes) + 1)[:, :-1] - self.centre[span]) / self.scale[span]

@@ -85,7 +85,7 @@ def read_table(
         # An id makes copies look different, which would let them straddle folds: read again without it.
         dropped, schema = dropped | ids, schema.without(ids)
         require_features(schema, dropped)
-    dropped = dropped | review.empty_columns(schema, table.sample)
+    dropped = dropped | review.empty_columns(table)
     require_features(schema.without(dropped), dropped)
     return Source(table, scan, census, carried, dropped)
 

@@ -30,13 +30,11 @@ def id_columns(schema: Schema, sample: Block) -> dict[str, str]:
     }
 
 
-def empty_columns(schema: Schema, sample: Block) -> dict[str, str]:
-    values = sample["values"]
-    missing = np.isnan(values).all(axis=0)
-    constant = missing | (values == values[0]).all(axis=0)
+def empty_columns(table: Table) -> dict[str, str]:
+    missing, constant = np.isnan(table.sample["values"][0]), table.constant_slots()
     return {
         feature.name: "no values" if missing[span].all() else "constant"
-        for feature, span in schema.spans()
+        for feature, span in table.schema.spans()
         if feature.kind != "unused" and constant[span].all()
     }
 

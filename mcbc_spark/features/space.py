@@ -39,12 +39,12 @@ class Space:
         return rows.map(lambda block: {"key": block["key"], "point": self(block["values"])})
 
     @property
-    def sources(self) -> list[list[int]]:
+    def sources(self) -> list[dict[int, float]]:
         """The slots behind each coordinate: none for a principal component."""
         if self.encoder.components is not None:
             return []
         slots = self.encoder.slots
-        return (slots if self.selected is None else slots[self.selected])[:, None].tolist()
+        return [{slot: 1.0} for slot in (slots if self.selected is None else slots[self.selected]).tolist()]
 
 
 def fit_encoder(table: Table, settings: Mapping[str, Any]) -> Encoder:

@@ -38,6 +38,11 @@ class Table:
             self.rows.filter(wanted)
         )
 
+    def constant_slots(self) -> np.ndarray:
+        """Slots that hold one value, or none, throughout the sample."""
+        values = self.sample["values"]
+        return np.isnan(values).all(axis=0) | (values == values[0]).all(axis=0)
+
     def of_class(self, index: int) -> Rows:
         return self.rows.filter(lambda block: block["class"] == index)
 

@@ -5,6 +5,7 @@ Missing is NaN. A category is a 52-bit hash of its text, so that no string reach
 
 import re
 from itertools import groupby
+from typing import Any
 
 from pyspark.ml.functions import vector_to_array
 from pyspark.sql import Column, DataFrame
@@ -50,7 +51,8 @@ def values_column(frame: DataFrame, schema: Schema) -> Column:
     # One SQL text for each run of scalars: a thousand Column calls would take seconds.
     arrays: list[Column] = []
     for scalar, run in groupby(pieces, key=lambda piece: isinstance(piece, str)):
-        arrays += [F.expr(f"array({', '.join(run)})")] if scalar else run  # type: ignore[arg-type,list-item]
+        items: list[Any] = list(run)
+        arrays += [F.expr(f"array({', '.join(items)})")] if scalar else items
     return arrays[0] if len(arrays) == 1 else F.concat(*arrays)
 
 

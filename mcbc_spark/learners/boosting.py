@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,7 +27,7 @@ from mcbc_spark.runtime.workspace import Workspace
 from mcbc_spark.sampling.population import Population
 
 _REGULARISED = {
-    "max_depth": 6,
+    "max_depth": 5,
     "subsample": 0.8,
     "colsample_bynode": 0.5,
     "max_delta_step": 1.0,
@@ -97,15 +98,18 @@ class Trees(Predictor):
     def gain_by_slot(self) -> dict[int, float]:
         """From the rare class's trees alone: the others only tell the majority's clusters apart."""
         trees = json.loads(self.model)["learner"]["gradient_booster"]["model"]
-        rare_class, sources, gains = max(trees["tree_info"]), self.view.sources, dict[int, float]()
+        rare_class, sources = max(trees["tree_info"]), self.view.sources
+        by_column, by_slot = defaultdict[int, float](float), defaultdict[int, float](float)
         for tree, tree_class in zip(trees["trees"], trees["tree_info"], strict=True):
             if tree_class == rare_class and sources:
                 for column, gain, child in zip(
                     tree["split_indices"], tree["loss_changes"], tree["left_children"], strict=True
                 ):
-                    for slot in sources[column] if child != -1 else ():
-                        gains[slot] = gains.get(slot, 0.0) + gain / len(sources[column])
-        return gains
+                    by_column[column] += gain * (child != -1)
+        for column, gain in by_column.items():
+            for slot, share in sources[column].items():
+                by_slot[slot] += gain * share
+        return by_slot
 
     def save(self, folder: Folder) -> dict[str, Any]:
         view = "space" if isinstance(self.view, Space) else "columns"
@@ -125,6 +129,7 @@ class Boosting(Learner):
     params: Mapping[str, Any] = field(default_factory=dict)
     library_defaults: bool = False
     workers: int | None = None
+    slanted: bool = True
 
     @classmethod
     def checked(
@@ -150,7 +155,7 @@ class Boosting(Learner):
 
     def fit(self, lesson: Lesson, stopping: Block | None = None, rounds: int | None = None) -> Trees:
         population, classes = lesson.population, len(lesson.counts)
-        view = population.space if self.library_defaults else population.shared("tree view", _fit_view)
+        view = population.space if self.library_defaults else self._view(population)
         params = _by_position(self.resolved(classes), view.sources, population.table.schema.owners())
         # A fixed base score keeps the model exact between XGBoost 2 and 3, in both directions.
         params |= {"base_score": 0.5, "random_state": population.settings["seed"] % 2**31}
@@ -183,15 +188,22 @@ class Boosting(Learner):
         trees.rounds = booster.num_boosted_rounds()
         return trees
 
+    def _view(self, population: Population) -> TreeView:
+        # A constraint on a column would not hold for the axes that are made from it.
+        slanted = self.slanted and not any(name.endswith("_constraints") for name in self.params)
+        table, levels = population.table, population.settings["maxLevels"]
+        return population.shared(
+            f"tree view {slanted}",
+            lambda: TreeView.fit(table, levels, population.encoder if slanted else None),
+        )
 
-def _fit_view(population: Population) -> TreeView:
-    return TreeView.fit(population.table, population.settings["maxLevels"])
 
-
-def _by_position(params: Mapping[str, Any], sources: list[list[int]], owners: list[str]) -> dict[str, Any]:
+def _by_position(
+    params: Mapping[str, Any], sources: list[dict[int, float]], owners: list[str]
+) -> dict[str, Any]:
     """Constraints name the user's columns; XGBoost wants the positions of ours."""
     params = dict(params)
-    columns = [owners[slots[0]] for slots in sources]
+    columns = [owners[next(iter(slots))] for slots in sources]
 
     def known(name: str, param: str) -> str:
         if name not in owners:

@@ -2,6 +2,8 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,9 +23,8 @@ from mcbc_spark.runtime.workspace import Workspace, log
 _CHECK_EVERY = 5
 _PATIENCE = 25
 _LEAST_GAIN = 0.001
-_ATTEMPTS = 3
+_RETRIES = 2
 _ROWS_A_WORKER = 2_000
-_LOST_EXECUTOR = ("ExecutorLostFailure", "FetchFailed", "executor lost", "Remote RPC client disassociated")
 
 
 @dataclass(frozen=True)
@@ -93,11 +94,17 @@ def distributed_boosting_works(work: Workspace) -> bool:
     return _obstacle(work) is None
 
 
+def require_distributed_boosting(work: Workspace) -> None:
+    if obstacle := _obstacle(work):
+        raise UsageError(f'{obstacle}. Change that, or use engine="auto", which then trains on the driver.')
+
+
 def _obstacle(work: Workspace) -> str | None:
     if work.context is None:
         version = tuple(int(part) for part in xgboost.__version__.split(".")[:2])
         return None if version >= (3, 3) else "xgboost.spark needs XGBoost 3.3 under Spark Connect"
-    if work.context.getConf().get("spark.dynamicAllocation.enabled", "false").lower() == "true":
+    dynamic = work.context.getConf().get("spark.dynamicAllocation.enabled", "false").lower() == "true"
+    if dynamic and str(work.context.master).partition("[")[0] != "local":
         return "Spark runs no xgboost.spark stage while spark.dynamicAllocation.enabled is true"
     return None
 
@@ -105,52 +112,66 @@ def _obstacle(work: Workspace) -> str | None:
 def train_in_spark(
     work: Workspace, rows: Rows, count: int, course: Course, workers: int | None
 ) -> xgboost.Booster:
-    if obstacle := _obstacle(work):
-        raise UsageError(f'{obstacle}. Change that, or use engine="local" on fewer rows.')
-    from xgboost.spark import SparkXGBClassifier
-
+    # A setting that XGBoost refuses raises here, and is not taken for a lost worker below.
+    xgboost.Booster(course.params | {"num_feature": 1}).save_config()
     frame = work.on_spark(rows).to_frame(
         "key long, features array<float>, label int, weight double",
         lambda b: {"key": b["key"], "features": b["values"], "label": b["class"], "weight": b["weight"]},
     )
-    for attempt in range(1, _ATTEMPTS + 1):
-        # More workers than slots would wait for ten minutes, and one without rows can fail.
-        worker_count = max(1, min(workers or np.inf, _free_slots(work, workers), count // _ROWS_A_WORKER))
-        estimator = SparkXGBClassifier(
-            num_workers=int(worker_count),
-            weight_col="weight",
-            n_estimators=course.rounds,
-            callbacks=[Schedule(course)],
-            verbosity=0,
-            verbose=False,
-            **course.params,
-        )
-        with work.scratch(), warnings.catch_warnings(action="ignore"):
+    # A worker without rows can fail. Spark Connect hides the slots, so there the default is one.
+    wanted = max(1, min(workers or (count if work.context else 1), count // _ROWS_A_WORKER))
+
+    def train() -> xgboost.Booster:
+        # More workers than slots would wait for ten minutes.
+        worker_count = work.simultaneous_tasks(wanted) if work.context else wanted
+        with work.scratch(), _quietly():
             # The same rows in the same order on each worker make the fit repeatable.
-            ordered = work.cache(frame.repartition(int(worker_count), "key").sortWithinPartitions("key"))
-            quietened = logging.getLogger("XGBoost-PySpark")
-            quietened.addFilter(_only_warnings)
-            try:
-                return _up_to_best_round(estimator.fit(ordered).get_booster())
-            except (Py4JJavaError, PySparkException) as error:
-                if attempt == _ATTEMPTS or not any(sign in str(error) for sign in _LOST_EXECUTOR):
-                    raise
-                log.warning("An executor was lost while XGBoost trained. Training again.")
-            finally:
-                quietened.removeFilter(_only_warnings)
-    raise AssertionError("unreachable")
+            ordered = work.cache(frame.repartition(worker_count, "key").sortWithinPartitions("key"))
+            return _up_to_best_round(_spark_estimator(course, worker_count).fit(ordered).get_booster())
+
+    for _ in range(_RETRIES):
+        try:
+            return train()
+        except (Py4JJavaError, PySparkException) as error:
+            # A lost executor may first show as any error of the workers that were talking to it.
+            if "failed barrier" not in str(error):
+                raise
+            log.warning("An XGBoost worker failed, or its executor was lost. Training again.")
+    return train()
 
 
-def _only_warnings(record: logging.LogRecord) -> bool:
-    return record.levelno >= logging.WARNING
+def _spark_estimator(course: Course, workers: int) -> Any:
+    from xgboost.spark import SparkXGBClassifier
+
+    estimator: Any = SparkXGBClassifier(
+        num_workers=workers,
+        weight_col="weight",
+        n_estimators=course.rounds,
+        callbacks=[Schedule(course)],
+        verbosity=0,
+        verbose=False,
+        **course.params,
+    )
+    # XGBoost 2.0 would shuffle the ordered rows again.
+    estimator._repartition_needed = lambda dataset: False
+    if estimator.hasParam("launch_tracker_on_driver"):
+        # There, its thread would outlive a fit that fails.
+        estimator.setParams(launch_tracker_on_driver=False)
+    return estimator
 
 
-def _free_slots(work: Workspace, asked: int | None) -> int:
-    """Under Spark Connect the slots cannot be seen, so the user's word is taken, or else one."""
-    if work.context is None:
-        return asked or 1
-    scheduler = work.context._jsc.sc()  # type: ignore[union-attr]
-    return scheduler.maxNumConcurrentTasks(scheduler.resourceProfileManager().resourceProfileFromId(0))
+@contextmanager
+def _quietly() -> Iterator[None]:
+    def only_warnings(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING
+
+    chatty = logging.getLogger("XGBoost-PySpark")
+    chatty.addFilter(only_warnings)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        chatty.removeFilter(only_warnings)
 
 
 def _up_to_best_round(booster: xgboost.Booster) -> xgboost.Booster:

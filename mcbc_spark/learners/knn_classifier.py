@@ -35,7 +35,7 @@ class KNNClassifier(Estimator, _KNNParams):
     """Votes among the nearest training vectors, taken as they are. Labels are 0, 1, 2 and so on."""
 
     def _fit(self, dataset: DataFrame) -> "KNNClassificationModel":
-        settings = self._settings() | {"standardize": False}
+        settings: dict[str, Any] = self._settings() | {"standardize": False}
         with Workspace(dataset.sparkSession, settings["engine"], "KNNClassifier") as work:
             source = read_vectors(work, dataset, settings, many_classes=True)
             table, labels = source.table, source.census.labels

@@ -30,7 +30,7 @@ def fetch(rows: Rows, by: str, source: Rows, groups: int) -> Rows:
     """Add to each row the columns of the source row whose key is in its column `by`, as `<by>_<column>`."""
 
     def joined(block: Block, found: Block) -> list[Block]:
-        fetched = take(without(found, "key"), np.searchsorted(found["key"], block[by]))
+        fetched = take(without(found, "key"), found["key"].searchsorted(block[by]))
         return [block | {f"{by}_{name}": column for name, column in fetched.items()}]
 
     if isinstance(source, LocalRows):

@@ -142,5 +142,5 @@ def _merge_answers(queries: Block, answers: Block) -> list[Block]:
     flat = {name: column.ravel() for name, column in answers.items() if name != "key"}
     asker = np.repeat(answers["key"], k)
     order = np.lexsort((*(flat[name] for name in flat if name != "distance"), flat["distance"], asker))
-    best = order[np.searchsorted(asker[order], queries["key"])[:, None] + np.arange(k)]
+    best = order[np.c_[np.searchsorted(asker[order], queries["key"])] + np.arange(k)]
     return [queries | {name: column[best] for name, column in flat.items()}]

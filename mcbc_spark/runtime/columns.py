@@ -80,5 +80,5 @@ def on_matrix(values: Column, compute: Callable[[np.ndarray], np.ndarray], *, gi
 
     returns = "array<double>" if gives_matrix else "double"
     if hasattr(F, "arrow_udf"):  # from Spark 4.1; it spares one Python object for each row
-        return F.arrow_udf(on_arrow, returns)(values)
+        return F.arrow_udf(on_arrow, returns)(values)  # type: ignore[call-overload]
     return F.pandas_udf(on_pandas, returns)(values)  # type: ignore[call-overload]

@@ -16,7 +16,8 @@ from pyspark.sql import SparkSession
 from mcbc_spark import __version__
 from mcbc_spark.errors import UsageError
 from mcbc_spark.runtime.params import Configurable
-from mcbc_spark.runtime.staging import staged_output
+from mcbc_spark.runtime.staging import literal_path, staged_output
+from mcbc_spark.runtime.workspace import Workspace
 
 FORMAT_VERSION = 1
 
@@ -36,7 +37,7 @@ class Folder:
         return _checksum(line)
 
     def read_line(self, checksum: str | None = None) -> str:
-        (row,) = self.spark.read.text(self.path).collect()
+        (row,) = self.spark.read.text(literal_path(self.path)).collect()
         if checksum not in (None, _checksum(row.value)):
             raise ValueError(f"{self.path} does not match its checksum")
         return row.value
@@ -79,7 +80,8 @@ class _Writer(MLWriter):
 
     def save(self, path: str) -> None:
         spark, stage = SparkSession.active(), self._stage
-        with staged_output(spark, str(path), overwrite=self.shouldOverwrite) as staging:
+        output = staged_output(spark, str(path), overwrite=self.shouldOverwrite)
+        with output as staging, Workspace(spark, title="save"):
             folder = Folder(spark, staging)
             settings = {param.name: value for param, value in stage.extractParamMap().items()}
             nested = {name: value for name, value in settings.items() if isinstance(value, Params)}
@@ -108,8 +110,10 @@ class _Reader(MLReader):
         self._stage_class = stage_class
 
     def load(self, path: str) -> Saveable:
+        spark = SparkSession.active()
         try:
-            return self._load(Folder(SparkSession.active(), str(path)))
+            with Workspace(spark, title="load"):
+                return self._load(Folder(spark, str(path)))
         except UsageError:
             raise
         except (PySparkException, Py4JJavaError, ValueError, KeyError, TypeError) as error:
@@ -124,7 +128,7 @@ class _Reader(MLReader):
         if metadata.get("formatVersion", 0) > FORMAT_VERSION:
             raise UsageError(
                 f"{folder.path} was saved in format {metadata['formatVersion']} by a newer mcbc-spark "
-                f"({metadata.get('mcbcSparkVersion')}). This one reads up to format {FORMAT_VERSION}: upgrade it."
+                f"({metadata.get('mcbcSparkVersion')}). Upgrade this one, which reads up to {FORMAT_VERSION}."
             )
         stage = self._stage_class()
         if metadata["class"] != _class_name(stage):

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -23,15 +23,24 @@ def abandoned() -> bool:
     return hasattr(_worker, "abandoned") and _worker.abandoned.is_set()
 
 
-def in_threads(call: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+def in_threads(
+    call: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int,
+    hurry: Callable[[], None] = lambda: None,
+) -> list[Result]:
+    """No thread outlives this. After a failure or Ctrl-C, `hurry` is called until all have ended."""
     items = list(items)
     threads = min(threads, len(items))
     if threads <= 1:
         return [call(item) for item in items]
     state = {"abandoned": threading.Event(), "cores": max(1, cores() // threads)}
-    pool = ThreadPoolExecutor(threads, initializer=lambda: _worker.__dict__.update(state))
-    try:
-        return list(pool.map(call, items))
-    finally:
-        state["abandoned"].set()  # type: ignore[attr-defined]
-        pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(threads, initializer=lambda: _worker.__dict__.update(state)) as pool:
+        futures = [pool.submit(call, item) for item in items]
+        try:
+            return [future.result() for future in futures]
+        finally:
+            state["abandoned"].set()  # type: ignore[attr-defined]
+            running = [future for future in futures if not future.cancel()]
+            while wait(running, timeout=0.1).not_done:
+                hurry()

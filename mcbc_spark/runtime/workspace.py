@@ -1,11 +1,13 @@
 """One call's stay in the user's Spark session: what it cached, how its jobs are labelled, where it runs."""
 
+import errno
 import logging
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -13,15 +15,18 @@ from pyspark.sql import functions as F
 
 from mcbc_spark.errors import UsageError, require_choice
 from mcbc_spark.runtime import limits
+from mcbc_spark.runtime.jobs import ClassicJobs, ConnectJobs
 from mcbc_spark.runtime.rows import Rows
 from mcbc_spark.runtime.spark_rows import SparkRows, ship
+from mcbc_spark.runtime.threads import in_threads
 
 log = logging.getLogger("mcbc_spark")
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_DESCRIPTION = "spark.job.description"
+_REPLACEMENT_SECONDS = 60
+_DISK_FULL = "No space left on device"
 _ASSUMED_CONNECT_SLOTS = 8
 _REFUSAL = re.compile(r"\[mcbc-spark\] (.*?) \[end\]")
 
@@ -31,6 +36,20 @@ def refusal(message: str) -> Column:
     return F.raise_error(F.lit(f"[mcbc-spark] {message} [end]"))
 
 
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Spark buries a task's failure in pages of Java."""
+    try:
+        yield
+    except Exception as error:
+        if refused := _REFUSAL.search(str(error)):
+            raise UsageError(refused[1]) from None
+        if _DISK_FULL in str(error):
+            remedy = "Free some space where the output goes, or in Spark's scratch folder, spark.local.dir."
+            raise OSError(errno.ENOSPC, f"{_DISK_FULL}. {remedy}") from error
+        raise
+
+
 class Workspace:
     """As a context manager, it leaves the session as it found it."""
 
@@ -38,42 +57,49 @@ class Workspace:
         require_choice("engine", engine, ("auto", "spark", "local"))
         self.spark, self.engine, self._title = spark, engine, title
         self.context = None if "connect" in type(spark).__module__ else spark.sparkContext
+        self._jobs = ClassicJobs(spark) if self.context else ConnectJobs(spark)
         self._cached: list[DataFrame] = []
+        self._most_slots = 0
 
     def __enter__(self) -> "Workspace":
-        if self.context:
-            self._description = self.context.getLocalProperty(_DESCRIPTION)
+        self._stay = ExitStack()
+        for manager in (_plain_errors(), self._jobs.claimed(), self.scratch()):
+            self._stay.enter_context(manager)
         self._label("starting")
         return self
 
-    def __exit__(self, _: type | None, error: BaseException | None, __: object) -> None:
-        self._release(0)
-        if self.context:
-            self.context.setLocalProperty(_DESCRIPTION, self._description)  # type: ignore[arg-type]
-        if error is not None and (refused := _REFUSAL.search(str(error))):
-            raise UsageError(refused[1]) from None
+    def __exit__(self, *failure: Any) -> None:
+        self._stay.__exit__(*failure)
 
     def step(self, doing: str) -> None:
         """Tell the progress log and the Spark UI what happens now."""
         log.info(doing)
         self._label(doing)
+        if self.context:
+            self._most_slots = max(self._most_slots, self._present_slots())
 
     def _label(self, doing: str) -> None:
-        if self.context:
-            self.context.setLocalProperty(_DESCRIPTION, f"mcbc-spark {self._title}: {doing}")
+        self._jobs.describe(f"mcbc-spark {self._title}: {doing}")
 
-    def labelled(self, call: Callable[[Item], Result]) -> Callable[[Item], Result]:
-        """`call`, for another thread, whose jobs then have this thread's label and group."""
-        if not (context := self.context):
-            return call
-        inherited = {name: context.getLocalProperty(name) for name in (_DESCRIPTION, "spark.jobGroup.id")}
+    def in_threads(self, call: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+        """For calls that start Spark jobs. Those keep our label, and stop when we do."""
+        return in_threads(self._jobs.for_another_thread(call), items, threads, self._jobs.cancel)
 
-        def with_label(item: Item) -> Result:
-            for name, value in inherited.items():
-                context.setLocalProperty(name, value)  # type: ignore[arg-type]
-            return call(item)
+    def simultaneous_tasks(self, wanted: int) -> int:
+        """How many of these tasks can run at one time. Lost executors get a while to be replaced."""
+        expected, deadline = min(wanted, max(1, self._most_slots)), time.monotonic() + _REPLACEMENT_SECONDS
+        while (present := self._present_slots()) < expected and time.monotonic() < deadline:
+            time.sleep(0.2)
+        if not present:
+            raise UsageError("The cluster has no executors left. Check its manager's log, and run again.")
+        if present < expected:
+            log.warning("Lost executors were not replaced. Going on with %d task slots.", present)
+        self._most_slots = present if present < expected else max(self._most_slots, present)
+        return min(wanted, present)
 
-        return with_label
+    def _present_slots(self) -> int:
+        scheduler = self.context._jsc.sc()  # type: ignore[union-attr]
+        return scheduler.maxNumConcurrentTasks(scheduler.resourceProfileManager().defaultResourceProfile())
 
     @cached_property
     def slots(self) -> int:
@@ -81,7 +107,7 @@ class Workspace:
         return self.context.defaultParallelism if self.context else _ASSUMED_CONNECT_SLOTS
 
     def cache(self, frame: DataFrame) -> DataFrame:
-        """The one place that caches. Where the platform refuses, the frame is recomputed, to the same rows."""
+        """The one place that caches. Where that is refused, the frame is recomputed, to the same rows."""
         try:
             self._cached.append(frame.persist())
         except PySparkException:
@@ -94,16 +120,16 @@ class Workspace:
 
     @contextmanager
     def scratch(self) -> Iterator[None]:
-        """Release, on the way out, what was cached inside."""
+        """Release what was cached inside. After a failure, first stop the jobs that read it."""
         before = len(self._cached)
         try:
             yield
+        except BaseException:
+            self._jobs.cancel()
+            raise
         finally:
-            self._release(before)
-
-    def _release(self, down_to: int) -> None:
-        while len(self._cached) > down_to:
-            self._cached.pop().unpersist(blocking=True)
+            while len(self._cached) > before:
+                self._cached.pop().unpersist(blocking=True)
 
     def on_spark(self, rows: Rows) -> SparkRows:
         return rows if isinstance(rows, SparkRows) else ship(self, rows.collect())

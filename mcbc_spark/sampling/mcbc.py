@@ -19,6 +19,7 @@ _CROWDING_ROWS = 5_000
 
 
 class HasMCBC(HasPreset, HasElbow, HasInterpolation):
+    perFeatureRate = Setting(0.5, real(0, 1), "Default preset: the chance that a feature draws its own w.")
     boundaryRule = Setting(True, flag, "Both parents lie in the same majority cluster's cell.")
     syntheticWeight = Setting(
         1.0, real(0), "Training, default preset: the most that synthetic rows weigh, over the real minority."

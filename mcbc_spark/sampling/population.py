@@ -67,10 +67,10 @@ class Population:
         whole = ((values == np.rint(values)) | np.isnan(values)).all(axis=0)
         return Slots(whole & ~inherited, inherited, leader)
 
-    def shared(self, name: str, learn: Callable[["Population"], Any]) -> Any:
+    def shared(self, name: str, learn: Callable[[], Any]) -> Any:
         """Something that learners learn from these rows once."""
         if name not in self._shared:
-            self._shared[name] = learn(self)
+            self._shared[name] = learn()
         return self._shared[name]
 
     def clusters(self, k: int | None) -> Clusters:

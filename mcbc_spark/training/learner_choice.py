@@ -7,6 +7,7 @@ from pyspark.ml.classification import LogisticRegression
 
 from mcbc_spark.learners.base import Learner
 from mcbc_spark.learners.boosting import Boosting
+from mcbc_spark.learners.boosting_engines import require_distributed_boosting
 from mcbc_spark.learners.knn import Voting
 from mcbc_spark.learners.spark_ml import SparkML
 from mcbc_spark.neighbors.search import Search
@@ -21,6 +22,8 @@ _KNN_BY_PRESET = {"paper": (5, "uniform"), "default": (50, "rank")}
 def learner_named(name: str, settings: Mapping[str, Any], work: Workspace) -> Learner:
     paper = settings["preset"] == "paper"
     if name == "xgboost":
+        if work.engine == "spark":
+            require_distributed_boosting(work)
         return Boosting.checked(
             settings["xgboostParams"] or {}, settings["k"] == 1, paper, settings["numWorkers"]
         )

@@ -89,7 +89,7 @@ class Trial:
         ]
         rows, rare = found[0], found[0]["class"] == 1
         log_odds = [fit_sigmoid(one["score"], rare, one["weight"]).log_odds(one["score"]) for one in found]
-        share = earned_share(*log_odds, rows) if mix else 1.0
+        share = earned_share(log_odds[0], log_odds[1], rows) if mix else 1.0
         mixed = share * log_odds[0] + (1 - share) * log_odds[-1]
         return {"unit": rows["unit"], "weight": rows["weight"], "loss": row_log_loss(mixed, rare)}
 

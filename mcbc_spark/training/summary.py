@@ -103,7 +103,7 @@ def _importances(ensemble: Ensemble, owners: list[str]) -> dict[str, float]:
     shares: dict[str, float] = {}
     for member in ensemble.members:
         gains = member.predictor.gain_by_slot()
-        total = sum(gains.values())
+        total = sum(gains.values()) or 1.0
         for slot, gain in gains.items():
             shares[owners[slot]] = shares.get(owners[slot], 0.0) + member.weight * gain / total
     return dict(sorted(shares.items(), key=lambda item: -item[1]))

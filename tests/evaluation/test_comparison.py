@@ -1,0 +1,157 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from mcbc_spark import AveragePrecisionEvaluator, UsageError, compare
+from mcbc_spark.evaluation.comparison import METHODS
+from mcbc_spark.runtime import limits
+from tests.tables import gaussian
+
+QUICK = {
+    "k": 2,
+    "folds": 3,
+    "numFolds": 2,
+    "xgboostParams": {"n_estimators": 10, "learning_rate": 0.3, "max_bin": 16},
+}
+
+
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_the_evaluator_equals_scikit_learn_across_many_groups(spark, monkeypatch, decimals):
+    monkeypatch.setattr(limits, "GROUP_BYTES", 20_000)
+    frame = gaussian(4000).assign(
+        score=lambda f: (1 / (1 + np.exp(2 - f.x0))).round(decimals), w=lambda f: f.x3.abs()
+    )
+    table = spark.createDataFrame(frame).repartition(3)
+    measure = {
+        "average_precision": metrics.average_precision_score,
+        "roc_auc": metrics.roc_auc_score,
+        "brier": metrics.brier_score_loss,
+    }
+    for name, reference in measure.items():
+        found = AveragePrecisionEvaluator(scoreCol="score", weightCol="w", metricName=name).evaluate(table)
+        assert found == pytest.approx(reference(frame.label, frame.score, sample_weight=frame.w))
+
+
+def test_the_default_run_is_fair_and_writes_its_files(spark, tmp_path):
+    result = compare(spark.createDataFrame(gaussian(6000, 0.02, shift=2)), thinRows=2000, **QUICK)
+    folds, summary = result.folds, result.summary.set_index("method")
+    assert list(summary.index) == ["none", "weights", "smote", "kmeans-smote", "mcbc", "auto"]
+    assert (folds.error == "").all()
+    assert ((folds.tp + folds.fn == 40) & (folds.fp + folds.tn == 1960)).all()
+    shares = summary.minority_share
+    assert shares[["none", "weights", "smote", "mcbc"]].tolist() == pytest.approx(
+        [0.02, 0.5, 0.5, 0.039], rel=0.06
+    )
+    assert summary.training_rows["none"] == summary.training_rows["weights"] < 2300
+    assert (summary.average_precision > 0.4).all()
+    result.save(tmp_path / "out")
+    assert pd.read_csv(tmp_path / "out" / "folds.csv").f1.tolist() == pytest.approx(
+        folds.f1.tolist(), abs=1e-5
+    )
+    assert set(result.figures()) >= {"elbow"}
+
+
+@pytest.mark.parametrize(("columns", "copies", "methods"), [(1000, 1, ["smote", "mcbc"]), (30, 2, METHODS)])
+def test_random_labels_score_as_chance(spark, columns, copies, methods):
+    values = np.random.default_rng(1).normal(size=(4000, columns)).round(2)
+    frame = pd.concat([pd.DataFrame({"v": list(values), "label": np.arange(4000) % 50 == 0})] * copies)
+    result = compare(
+        spark.createDataFrame(frame),
+        methods=list(methods),
+        classifiers=["xgboost", "knn"],
+        **QUICK | {"folds": 2},
+    )
+    assert result.summary.roc_auc.tolist() == pytest.approx([0.5] * 2 * len(methods), abs=0.11)
+    assert any("duplicates" in warning for warning in result.warnings) == (copies == 2)
+
+
+def test_a_method_that_helps_is_named(spark):
+    # The rare rows lie between two majority clusters, where no single line can find them.
+    frame = gaussian(2400, 0.05, columns=2, shift=0)
+    frame["x0"] += np.where(frame.label, 0, np.where(np.arange(2400) % 2, 7, -7))
+    frame["x1"] = frame.x0 + frame.x1
+    result = compare(
+        spark.createDataFrame(frame),
+        methods=["none", "mcbc"],
+        classifiers=["logistic"],
+        k=2,
+        folds=3,
+        preset="paper",
+    )
+    assert result.verdict.startswith("Using mcbc")
+
+
+def test_a_test_table_and_the_users_own_scores_join_the_comparison(spark):
+    training, test = (
+        gaussian(3000, seed=seed).assign(old=lambda f: f.x0 * 100, w=lambda f: f.x3.abs()) for seed in (0, 1)
+    )
+    test = pd.concat([test, training.head(5)])
+    result = compare(
+        spark.createDataFrame(training),
+        test=spark.createDataFrame(test),
+        scoreCols=["old"],
+        weightCol="w",
+        methods=["none", "mcbc"],
+        **QUICK,
+    )
+    old = result.folds.set_index("method").loc["old"]
+    assert old.average_precision == pytest.approx(
+        metrics.average_precision_score(test.label, test.old, sample_weight=test.w)
+    )
+    assert old.f1 == pytest.approx(
+        metrics.f1_score(test.label, test.old >= old.threshold, sample_weight=test.w)
+    )
+    assert np.isnan(old.brier)
+    assert "old" not in result.columns.used
+    assert result.summary.set_index("method").gain_high["old"] < 0
+    assert "At least 5 test rows" in result.warnings[-1]
+
+
+def test_a_split_by_time_trains_on_the_past(spark):
+    frame = gaussian(4000).assign(day=np.arange(4000))
+    folds = compare(spark.createDataFrame(frame), timeCol="day", methods=["none"], **QUICK).folds
+    tested = (folds.tp + folds.fp + folds.fn + folds.tn).to_numpy()
+    assert folds.training_rows.tolist() == (4000 - np.cumsum(tested[::-1])[::-1]).tolist()
+
+
+def test_the_paper_preset_runs_its_methods_with_no_tuned_threshold(spark):
+    folds = compare(spark.createDataFrame(gaussian(900, 0.1)), preset="paper", folds=2, repeats=2, k=2).folds
+    assert set(folds.method) == {"none", "oversample", "kmeans-smote", "mcbc"}
+    assert len(folds) == 4 * 2 * 2 * 2
+    assert folds.threshold.isna().all()
+    assert folds.query("method == 'none' and classifier == 'knn'").roc_auc.nunique() == 4
+
+
+def test_the_spark_engine_measures_the_same(spark):
+    table = spark.createDataFrame(gaussian(1500, 0.1))
+    local, distributed = (
+        compare(
+            table, engine=engine, methods=["oversample"], classifiers=["knn"], preset="paper", folds=2
+        ).folds
+        for engine in ("local", "spark")
+    )
+    assert distributed.average_precision.tolist() == pytest.approx(local.average_precision.tolist())
+
+
+def test_a_failing_cell_is_reported_and_finished_cells_are_not_run_again(spark, tmp_path):
+    table = spark.createDataFrame(gaussian(1000))
+    settings = {
+        "methods": ["none"],
+        "classifiers": ["xgboost", "knn"],
+        "xgboostParams": {"max_depth": -1},
+        "checkpointDir": str(tmp_path),
+    }
+    first = compare(table, **settings).folds
+    assert first.error.str.contains("max_depth").tolist() == [True, False] * 5
+    assert len(kept := sorted(tmp_path.iterdir())) == 5
+    kept[0].unlink()
+    again = compare(table, **settings).folds
+    assert (again.seconds == first.seconds).sum() == 4
+    assert again.f1.dropna().tolist() == first.f1.dropna().tolist()
+    assert not (compare(table.limit(999), **settings).folds.seconds == first.seconds).any()
+
+
+def test_a_mistyped_method_gets_the_nearest_name(spark):
+    with pytest.raises(UsageError, match="'smote'"):
+        compare(spark.createDataFrame(gaussian(100)), methods=["smot"])

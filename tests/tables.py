@@ -1,0 +1,53 @@
+"""Seeded tables that several test modules use."""
+
+import numpy as np
+import pandas as pd
+from pyspark.ml.feature import VectorAssembler
+
+
+def gaussian(rows=2000, rare_share=0.05, columns=4, shift=1.5, seed=0):
+    """Rare rows lie `shift` away along the first two columns."""
+    random = np.random.default_rng(seed)
+    label = (np.arange(rows) < round(rows * rare_share)).astype(int)
+    values = random.normal(size=(rows, columns))
+    values[:, :2] += shift * label[:, None]
+    return pd.DataFrame(values).add_prefix("x").assign(label=label).sample(frac=1, random_state=seed)
+
+
+def blobs(count=5, rows_each=300, rare_rows=40, seed=0):
+    """Tight, far-apart majority blobs, with rare rows loosely around them, a little to one side."""
+    random = np.random.default_rng(seed)
+    angles = 2 * np.pi * np.arange(count) / count
+    centres = 20 * np.column_stack([np.cos(angles), np.sin(angles)])
+    common = np.repeat(centres, rows_each, axis=0) + random.normal(0, 0.5, (count * rows_each, 2))
+    rare = centres[np.arange(rare_rows) % count] + random.normal(3, 1, (rare_rows, 2))
+    label = np.r_[np.zeros(len(common), int), np.ones(rare_rows, int)]
+    return pd.DataFrame(np.vstack([common, rare]), columns=["x0", "x1"]).assign(label=label)
+
+
+def feature_names(frame):
+    return [name for name in frame.columns if name.startswith("x")]
+
+
+def assembled(spark, frame):
+    return VectorAssembler(inputCols=feature_names(frame), outputCol="features").transform(
+        spark.createDataFrame(frame)
+    )
+
+
+def sorted_rows(table):
+    return sorted(map(repr, table.collect()))
+
+
+def scores(model, table, by="row"):
+    return (
+        model.transform(table)
+        .select(by, "positiveProbability")
+        .toPandas()
+        .sort_values(by)
+        .positiveProbability.to_numpy()
+    )
+
+
+def numbered(frame):
+    return frame.assign(row=np.arange(len(frame)))
