@@ -1,0 +1,136 @@
+"""Spark Connect on loopback, the stand-in for Databricks serverless, gives what a classic session gives."""
+
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from pyspark.errors import AnalysisException
+from pyspark.ml.classification import LogisticRegression
+
+from mcbc_spark import (
+    MCBCSMOTE,
+    SMOTE,
+    MCBCClassificationModel,
+    MCBCClassifier,
+    ResampledClassificationModel,
+    ResampledClassifier,
+    TableEncoder,
+    UsageError,
+    compare,
+)
+from mcbc_spark.runtime import limits
+from mcbc_spark.sampling.catalog import SAMPLERS
+from tests.platforms.launching import driver, free_port, spark_environment, started, wait_for_port
+from tests.platforms.payments import COLUMNS, QUICK, payments, probabilities, sorted_rows
+
+pytestmark = pytest.mark.platform
+pytest.importorskip("pyspark", "4.0", reason="pip's PySpark 3.5 has no Connect server")
+
+
+@pytest.fixture(scope="module")
+def connect(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("server"), free_port()
+    environment = spark_environment(folder)
+    serve = [f"{environment['SPARK_HOME']}/bin/spark-submit", "--master", "local[2]"]
+    serve += ["--conf", f"spark.connect.grpc.binding.port={port}"]
+    serve += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
+    with (folder / "log").open("w") as log, started(serve, folder, environment, stderr=log) as server:
+        wait_for_port(port, server)
+        with driver(tmp_path_factory.mktemp("client"), {"spark.remote": f"sc://127.0.0.1:{port}"}) as run:
+            yield run
+
+
+def without_caching(spark, function, *arguments):
+    """An open-source server allows caching, so the client refuses in its place, as serverless does."""
+    refusal = AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS] PERSIST TABLE is not supported.")
+    with patch.object(type(spark.range(1)), "persist", side_effect=refusal) as persist:
+        result = function(spark, *arguments)
+    assert persist.called
+    return result
+
+
+def resampled(spark, method):
+    return sorted_rows(SAMPLERS[method](**COLUMNS).fitResample(payments(spark, 1000)))
+
+
+@pytest.mark.parametrize("method", SAMPLERS)
+def test_samplers(spark, connect, method):
+    assert connect(resampled, method) == resampled(spark, method)
+
+
+def resampled_in_spark(spark):
+    sampler = MCBCSMOTE(**COLUMNS, maxK=3, engine="spark")
+    rows = sorted_rows(sampler.fitResample(payments(spark, 1000)))
+    spark.catalog.clearCache()
+    return rows, sampler.summary.elbow.engine
+
+
+def test_the_spark_engine_resamples_with_caching_refused(spark, connect):
+    rows, engine = connect(without_caching, resampled_in_spark)
+    assert engine == "spark"
+    assert rows == resampled_in_spark(spark)[0]
+
+
+def trained_saved_and_loaded(spark, classifier, path):
+    table = payments(spark)
+    model = MCBCClassifier(**QUICK, classifier=classifier).fit(table)
+    model.withThreshold(0.123).save(path)
+    model.write().overwrite().save(path)
+    loaded = MCBCClassificationModel.load(path)
+    return probabilities(loaded, table), loaded.threshold
+
+
+@pytest.mark.parametrize("classifier", ["xgboost", "knn"])
+def test_train_save_overwrite_load_and_score(spark, connect, tmp_path, classifier):
+    found, threshold = connect(trained_saved_and_loaded, classifier, str(tmp_path / "model"))
+    table = payments(spark)
+    classic = MCBCClassifier(**QUICK, classifier=classifier).fit(table)
+    np.testing.assert_allclose(found, probabilities(classic, table), atol=1e-6)
+    assert threshold == pytest.approx(classic.threshold)
+
+
+def resampled_regression(spark, path):
+    table = payments(spark, 1000)
+    encoded = TableEncoder(ignoreCols=list(COLUMNS.values())).fit(table).transform(table)
+    regression = LogisticRegression(labelCol="fraud", maxIter=5)
+    ResampledClassifier(sampler=SMOTE(), classifier=regression, calibrate=False).fit(encoded).save(path)
+    return probabilities(ResampledClassificationModel.load(path), encoded)
+
+
+def test_a_spark_ml_classifier_with_caching_refused(spark, connect, tmp_path):
+    found = connect(without_caching, resampled_regression, str(tmp_path / "connect"))
+    np.testing.assert_allclose(found, resampled_regression(spark, str(tmp_path / "classic")), atol=1e-6)
+
+
+def compared(spark):
+    settings = {name: value for name, value in QUICK.items() if name != "mix"}
+    return compare(payments(spark), methods=["none", "mcbc"], folds=2, **settings).folds.drop(
+        columns="seconds"
+    )
+
+
+def test_compare(spark, connect):
+    folds = connect(compared)
+    assert (folds["average_precision"] > 0.3).all()
+    pd.testing.assert_frame_equal(folds, compared(spark))
+
+
+def large_fit(spark):
+    # Scaled down, so that this table counts as too large to read whole or to train on in process.
+    with patch.multiple(limits, SPARK_TRAINING_ROWS=1000, WHOLE_TABLE_BYTES=200_000):
+        summary = MCBCClassifier(**QUICK).fit(payments(spark, 3000)).summary
+    with pytest.raises(UsageError) as refusal:
+        MCBCClassifier(**QUICK, engine="spark").fit(payments(spark))
+    return summary, str(refusal.value)
+
+
+@pytest.mark.skipif(
+    tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 3), reason="xgboost.spark works here"
+)
+def test_without_xgboost_spark_auto_trains_in_process_and_the_spark_engine_says_why_not(connect):
+    summary, message = connect(large_fit)
+    assert summary.engine == "local"
+    assert summary.metrics["average_precision"] > 0.3
+    assert "XGBoost 3.3" in message
