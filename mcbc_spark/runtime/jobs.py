@@ -28,7 +28,7 @@ class ClassicJobs:
         description = self._context.getLocalProperty(_DESCRIPTION)
         self._context.addJobTag(self._tag)
         try:
-            with _plain_interrupts():
+            with _plain_interrupts(self._context._gateway._gateway_client):  # type: ignore[union-attr]
                 yield
         finally:
             self._context.removeJobTag(self._tag)
@@ -77,14 +77,25 @@ class ConnectJobs:
 
 
 @contextmanager
-def _plain_interrupts() -> Iterator[None]:
-    """PySpark's Ctrl-C handler calls the JVM on the connection that it interrupted, and cancels nothing."""
+def _plain_interrupts(client: Any) -> Iterator[None]:
+    """Ctrl-C raises KeyboardInterrupt, and leaves the JVM within reach for cancelling.
+
+    In the middle of a JVM call, PySpark 3.5's handler raises another error. Under Python's own, Py4J has the
+    JVM drop every connection, at times also the next one. An application's own handler is left alone.
+    """
+
+    def interrupt(*_: object) -> None:
+        with suppress(AttributeError):  # There is no connection, or PYSPARK_PIN_THREAD is off.
+            if (connection := client.get_thread_connection()) not in client.deque:  # those are idle
+                connection.close()
+        raise KeyboardInterrupt
+
     handler = signal.getsignal(signal.SIGINT)
-    is_pysparks = getattr(handler, "__module__", "").startswith("pyspark.")
-    if not is_pysparks or threading.current_thread() is not threading.main_thread():
+    usual = handler is signal.default_int_handler or getattr(handler, "__module__", "").startswith("pyspark.")
+    if not usual or threading.current_thread() is not threading.main_thread():
         yield
         return
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGINT, interrupt)
     try:
         yield
     finally:

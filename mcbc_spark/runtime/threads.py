@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -24,10 +24,7 @@ def abandoned() -> bool:
 
 
 def in_threads(
-    call: Callable[[Item], Result],
-    items: Iterable[Item],
-    threads: int,
-    hurry: Callable[[], None] = lambda: None,
+    call: Callable[[Item], Result], items: Iterable[Item], threads: int, hurry: Callable[[], None] = lambda: None
 ) -> list[Result]:
     """No thread outlives this. After a failure or Ctrl-C, `hurry` is called until all have ended."""
     items = list(items)
@@ -36,8 +33,10 @@ def in_threads(
         return [call(item) for item in items]
     state = {"abandoned": threading.Event(), "cores": max(1, cores() // threads)}
     with ThreadPoolExecutor(threads, initializer=lambda: _worker.__dict__.update(state)) as pool:
-        futures = [pool.submit(call, item) for item in items]
+        futures: list[Future[Result]] = []
         try:
+            for item in items:  # Ctrl-C can come while the first threads already work.
+                futures.append(pool.submit(call, item))
             return [future.result() for future in futures]
         finally:
             state["abandoned"].set()  # type: ignore[attr-defined]

@@ -35,9 +35,7 @@ def spark_environment(folder, python=sys.executable):
     for part in ("bin", "jars", "python"):
         (home / part).symlink_to(Path(pyspark.__file__).parent / part)
     inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(("PYSPARK", "SPARK", "PYTHONPATH"))
+        name: value for name, value in os.environ.items() if not name.startswith(("PYSPARK", "SPARK", "PYTHONPATH"))
     }
     return inherited | {
         "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",

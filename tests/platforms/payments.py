@@ -20,9 +20,7 @@ def payments(spark, rows=2000, seed=0):
 
 
 def probabilities(model, table):
-    return np.array(
-        [p for _, p in sorted(model.transform(table).select(ID, "positiveProbability").collect())]
-    )
+    return np.array([p for _, p in sorted(model.transform(table).select(ID, "positiveProbability").collect())])
 
 
 def sorted_rows(table):

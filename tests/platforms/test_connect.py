@@ -106,9 +106,7 @@ def test_a_spark_ml_classifier_with_caching_refused(spark, connect, tmp_path):
 
 def compared(spark):
     settings = {name: value for name, value in QUICK.items() if name != "mix"}
-    return compare(payments(spark), methods=["none", "mcbc"], folds=2, **settings).folds.drop(
-        columns="seconds"
-    )
+    return compare(payments(spark), methods=["none", "mcbc"], folds=2, **settings).folds.drop(columns="seconds")
 
 
 def test_compare(spark, connect):
@@ -126,9 +124,7 @@ def large_fit(spark):
     return summary, str(refusal.value)
 
 
-@pytest.mark.skipif(
-    tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 3), reason="xgboost.spark works here"
-)
+@pytest.mark.skipif(tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 3), reason="xgboost.spark works here")
 def test_without_xgboost_spark_auto_trains_in_process_and_the_spark_engine_says_why_not(connect):
     summary, message = connect(large_fit)
     assert summary.engine == "local"
