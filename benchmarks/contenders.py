@@ -145,10 +145,7 @@ def pandas_smote(bench: Bench, table: str, watch: Stopwatch) -> None:
 
 
 def exact_knn(bench: Bench, table: str, watch: Stopwatch) -> None:
-    paths, most_queries = (
-        bench.inputs.standardised_split(table),
-        None if table == CREDIT else _SAMPLED_QUERIES,
-    )
+    paths, most_queries = (bench.inputs.standardised_split(table), None if table == CREDIT else _SAMPLED_QUERIES)
     _in_own_process(watch, single_machine.exact_knn, *paths, bench.inputs.output, most_queries)
 
 

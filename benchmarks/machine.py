@@ -18,13 +18,7 @@ HEAP = "4g"
 LOCAL = f"local[{CORES}]"
 
 CLI = [str(Path(sys.executable).with_name("mcbc-spark"))]
-SPARK_SUBMIT = [
-    str(Path(pyspark.__file__).parent / "bin" / "spark-submit"),
-    "--master",
-    LOCAL,
-    "--driver-memory",
-    HEAP,
-]
+SPARK_SUBMIT = [str(Path(pyspark.__file__).parent / "bin" / "spark-submit"), "--master", LOCAL, "--driver-memory", HEAP]
 
 _ENVIRONMENT = {
     "PYSPARK_PYTHON": sys.executable,
@@ -73,9 +67,7 @@ def describe_failure(error: Exception) -> str:
 
 
 def describe_machine(scale: float) -> str:
-    shrunk = (
-        "" if scale == 1 else f" Tables are scaled by {scale:g}, so these times say nothing of the targets."
-    )
+    shrunk = "" if scale == 1 else f" Tables are scaled by {scale:g}, so these times say nothing of the targets."
     return (
         f"{CORES} cores ({platform.machine()}), {psutil.virtual_memory().total / 2**30:.0f} GB of memory, "
         f"Python {platform.python_version()}, PySpark {pyspark.__version__}, "

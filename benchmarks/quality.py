@@ -43,12 +43,7 @@ Outcome = tuple[str, np.ndarray, np.ndarray]
 
 
 def ours(
-    work: Workspace,
-    source: Source,
-    training: Table,
-    test: np.ndarray,
-    settings: dict[str, Any],
-    parts: list[str],
+    work: Workspace, source: Source, training: Table, test: np.ndarray, settings: dict[str, Any], parts: list[str]
 ) -> Iterator[Outcome]:
     def judged(name: str, **attempts: Attempt) -> Outcome:
         scores, flagged = decide(attempts, Aim()).ensemble.judge(test).T
@@ -63,9 +58,7 @@ def ours(
         yield "Without the tuned threshold", outcome[1], outcome[1] > 0.5
         yield judged("No resampling", none=default["none"])
         yield judged("MCBC unmixed", mcbc=default["mcbc"])
-        yield judged(
-            "Default with KNN", **attempt(population, folds, both, learner_named("knn", settings, work))
-        )
+        yield judged("Default with KNN", **attempt(population, folds, both, learner_named("knn", settings, work)))
     if "ablation" in parts:
         ablated = attempt(
             population, folds, {part: MCBCSMOTE(**off) for part, off in _ABLATED_SAMPLERS.items()}, learner
@@ -82,9 +75,7 @@ def ours(
     if "search" in parts:
         best, _ = search(work, population, Trial(MCBCSMOTE(), learner, {}), set())
         found_by_search = (
-            attempt(population, folds, both | {"mcbc": best.sampler}, best.learner)
-            if best.changes
-            else default
+            attempt(population, folds, both | {"mcbc": best.sampler}, best.learner) if best.changes else default
         )
         yield judged("Search", **found_by_search)
 
@@ -101,9 +92,7 @@ def score_table(table: tables.Table, repeats: int, parts: list[str]) -> Iterator
             for at, fold in enumerate(make_folds(source.table, 3, 0, f"quality {repeat}")):
                 tested = fold.validates(rows)
                 outcomes = list(
-                    ours(
-                        work, source, source.table.where(fold.trains), rows["values"][tested], settings, parts
-                    )
+                    ours(work, source, source.table.where(fold.trains), rows["values"][tested], settings, parts)
                 )
                 if "baselines" in parts:
                     outcomes += baselines(table.features, target, numbers[~tested], numbers[tested])
@@ -125,16 +114,12 @@ def report(results: pd.DataFrame) -> str:
         gap = (by_split.xs(_DEFAULT, axis=1, level="model") - own).dropna().groupby("table")
         gaps[model] = gap.mean().round(4).astype(str) + " ± " + gap.sem().round(4).astype(str)
         means, lead = own.groupby("table").mean().mean(), gap.mean().mean()
-        lines.append(
-            [model, *(f"{means[m]:.4f}" for m in ("AP", "F1", "Brier")), f"{lead.AP:+.4f}", f"{lead.F1:+.4f}"]
-        )
+        lines.append([model, *(f"{means[m]:.4f}" for m in ("AP", "F1", "Brier")), f"{lead.AP:+.4f}", f"{lead.F1:+.4f}"])
     text = [machine.markdown(["Model", "AP", "F1", "Brier", "Default's lead in AP", "in F1"], lines)]
     text.append(
         f"{_DEFAULT}, by table\n{by_split.xs(_DEFAULT, axis=1, level='model').groupby('table').mean().round(4)}"
     )
-    return "\n\n".join(
-        text + [f"{_DEFAULT} minus {model}\n{gap}" for model, gap in gaps.items() if model != _DEFAULT]
-    )
+    return "\n\n".join(text + [f"{_DEFAULT} minus {model}\n{gap}" for model, gap in gaps.items() if model != _DEFAULT])
 
 
 def main() -> None:
@@ -144,7 +129,7 @@ def main() -> None:
     parser.add_argument("--tables", help="comma-separated names (all)")
     machine.add_selection(parser, "--parts", PARTS)
     arguments = parser.parse_args()
-    output, results = machine.work_folder(arguments) / "quality.csv", []
+    output, results = machine.work_folder(arguments) / "quality.csv", list[dict[str, Any]]()
     for name in arguments.tables.split(",") if arguments.tables else tables.table_names(arguments.data):
         print(f"Scoring {name}", flush=True)
         results += score_table(tables.load_table(arguments.data, name), arguments.repeats, arguments.parts)

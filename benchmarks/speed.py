@@ -102,9 +102,7 @@ def main() -> int:
     """The exit status is 1 if a run failed. A missed target is a result, and no failure."""
     parser = machine.parser_with_work_folder(__doc__)
     parser.add_argument("data", type=Path, help="the folder with catalog.csv and its tables")
-    parser.add_argument(
-        "--only", metavar="A,B", help="rows, or groups such as 100x; a wrong name lists them all"
-    )
+    parser.add_argument("--only", metavar="A,B", help="rows, or groups such as 100x; a wrong name lists them all")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peer-repeats", type=int, help="for the peers, which are slow (as --repeats)")
     arguments = parser.parse_args()
@@ -132,10 +130,7 @@ def main() -> int:
     bench.clear_output()
 
     print(f"\n{machine.describe_machine(arguments.scale)}")
-    print(
-        f"Medians of {arguments.repeats} runs, and of {peer_repeats} for peers.",
-        "The floor is one bare Spark pass.",
-    )
+    print(f"Medians of {arguments.repeats} runs, and of {peer_repeats} for peers.", "The floor is one bare Spark pass.")
     print(f"\n{machine.markdown(_HEADER, lines)}")
     return int(failed)
 

@@ -30,14 +30,7 @@ _ON_VECTORS: dict[str, dict[str, Any]] = {
     "MajorityClusterer": {"featuresCol": "features"},
     "KNNClassifier": {"featuresCol": "features"},
 }
-_CLASSES = [
-    *_ON_RAW_TABLE,
-    *_SAMPLERS,
-    *_ON_VECTORS,
-    "ResampledClassifier",
-    "AveragePrecisionEvaluator",
-    "compare",
-]
+_CLASSES = [*_ON_RAW_TABLE, *_SAMPLERS, *_ON_VECTORS, "ResampledClassifier", "AveragePrecisionEvaluator", "compare"]
 _COMMANDS = ["train", "score", "resample", "evaluate"]
 _JOBS = Path(__file__).parent.parent / "jobs"
 _UNSPLITTABLE = "one-partition"
@@ -49,9 +42,7 @@ def _source(work: Path, shape: str, file_format: str, scale: float) -> Path:
     # Spark splits neither a row group nor a gzip file.
     writers: dict[tuple[str, bool], Writer] = {
         ("parquet", False): write_parquet,
-        ("parquet", True): lambda part, stem: part.to_parquet(
-            f"{stem}.parquet", index=False, row_group_size=len(part)
-        ),
+        ("parquet", True): lambda part, stem: part.to_parquet(f"{stem}.parquet", index=False, row_group_size=len(part)),
         ("csv", False): lambda part, stem: part.to_csv(f"{stem}.csv", index=False),
         ("csv", True): lambda part, stem: part.to_csv(f"{stem}.csv.gz", index=False),
     }
@@ -117,9 +108,7 @@ def _command_steps(interface: str, source: Path, file_format: str, scratch: Path
     def step(name: str, watch: Stopwatch) -> None:
         if name == "score" and not model.exists():
             step("train", Stopwatch())
-        launcher = (
-            [*machine.CLI, name] if interface == "cli" else [*machine.SPARK_SUBMIT, str(_JOBS / f"{name}.py")]
-        )
+        launcher = [*machine.CLI, name] if interface == "cli" else [*machine.SPARK_SUBMIT, str(_JOBS / f"{name}.py")]
         with watch.phase(new_processes_only=True):
             machine.run_command([*launcher, *arguments[name]])
 

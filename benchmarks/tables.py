@@ -43,8 +43,7 @@ class Table:
     def flags(self) -> list[str]:
         """The catalog's options for the command line."""
         return [
-            f"--{flag}={value if isinstance(value, str) else ','.join(value)}"
-            for _, flag, value in self._options()
+            f"--{flag}={value if isinstance(value, str) else ','.join(value)}" for _, flag, value in self._options()
         ]
 
     def _options(self) -> list[tuple[str, str, str | list[str]]]:

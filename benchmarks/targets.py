@@ -89,9 +89,7 @@ def _on_executors() -> list[Row]:
     return [
         Row(
             f"executors/{job}{pinning.replace(', ', '-')}",
-            _ours(
-                f"{title} on two one-core executors{pinning}", run.two_executors, CREDIT_10X, job + pinning
-            ),
+            _ours(f"{title} on two one-core executors{pinning}", run.two_executors, CREDIT_10X, job + pinning),
             Side("One such executor", run.one_executor, CREDIT_10X, (job + pinning,)),
             times_as_fast=1.7,
         )
@@ -107,10 +105,7 @@ def _against_the_clock(data: Path) -> list[Row]:
     starts = {"help": "`mcbc-spark --help`", "mistake": "A mistake in the options"}
     return [
         *(Row(f"fit-small/{name}", _ours("`fit`", run.fit, name), seconds=5) for name in small),
-        *(
-            Row(f"evaluate-small/{name}", _ours(evaluate, run.evaluate_command, name), seconds=60)
-            for name in small
-        ),
+        *(Row(f"evaluate-small/{name}", _ours(evaluate, run.evaluate_command, name), seconds=60) for name in small),
         *(
             Row(f"start/{key}", _ours(title, run.commands_without_spark, "", key), seconds=0.5)
             for key, title in starts.items()

@@ -30,9 +30,7 @@ def feature_names(frame):
 
 
 def assembled(spark, frame):
-    return VectorAssembler(inputCols=feature_names(frame), outputCol="features").transform(
-        spark.createDataFrame(frame)
-    )
+    return VectorAssembler(inputCols=feature_names(frame), outputCol="features").transform(spark.createDataFrame(frame))
 
 
 def sorted_rows(table):

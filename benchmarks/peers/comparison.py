@@ -60,9 +60,7 @@ def _fit(method: str, features: np.ndarray, labels: np.ndarray) -> XGBClassifier
     """The rare class is the model's last."""
     rare_share = labels.mean()
     if method == "weights":
-        return XGBClassifier(n_jobs=CORES, scale_pos_weight=(1 - rare_share) / rare_share).fit(
-            features, labels
-        )
+        return XGBClassifier(n_jobs=CORES, scale_pos_weight=(1 - rare_share) / rare_share).fit(features, labels)
     if method == "smote":
         features, labels = smote().fit_resample(features, labels)
     elif method == "kmeans-smote":

@@ -30,9 +30,7 @@ def recipe(table: DataFrame, output: Path, watch: Stopwatch) -> PipelineModel:
         scaled = scaler.transform(table).select("scaled", LABEL).cache()
         correlations = Correlation.corr(scaled, "scaled").collect()[0][0].toArray()
         redundant = np.triu(abs(correlations) > 0.9, 1).any(axis=0)
-        pruner = VectorSlicer(
-            inputCol="scaled", outputCol="features", indices=np.flatnonzero(~redundant).tolist()
-        )
+        pruner = VectorSlicer(inputCol="scaled", outputCol="features", indices=np.flatnonzero(~redundant).tolist())
         encoder = PipelineModel([*scaler.stages, pruner])
 
         majority = pruner.transform(scaled.where(F.col(LABEL) == 0)).select("features").cache()
@@ -50,9 +48,7 @@ def recipe(table: DataFrame, output: Path, watch: Stopwatch) -> PipelineModel:
 
     with watch.phase("write"):
         real = clusters.transform(encoder.transform(table))
-        relabelled = real.select(
-            *table.columns, F.when(F.col(LABEL) == 1, k).otherwise(real.cluster).alias("cluster")
-        )
+        relabelled = real.select(*table.columns, F.when(F.col(LABEL) == 1, k).otherwise(real.cluster).alias("cluster"))
         relabelled.unionByName(synthetic.withColumn("cluster", F.lit(k))).write.parquet(str(output))
     return PipelineModel([*encoder.stages, booster])
 
@@ -71,12 +67,8 @@ def lsh_smote(rare: DataFrame, vector: str, columns: list[str], wanted: int) -> 
     gets_extra = F.row_number().over(Window.orderBy(F.hash("a", "b"))) <= extra
     seeds = pairs.withColumn("copies", each + gets_extra.cast("int")).repartition(2 * CORES)
     first, second = (F.broadcast(rare.select("id", *columns).alias(name)) for name in ("first", "second"))
-    segments = seeds.join(first, F.col("a") == F.col("first.id")).join(
-        second, F.col("b") == F.col("second.id")
-    )
-    rows = segments.select("*", F.explode(F.array_repeat(F.lit(0), F.col("copies")))).withColumn(
-        "w", F.rand(0)
-    )
+    segments = seeds.join(first, F.col("a") == F.col("first.id")).join(second, F.col("b") == F.col("second.id"))
+    rows = segments.select("*", F.explode(F.array_repeat(F.lit(0), F.col("copies")))).withColumn("w", F.rand(0))
     ends = {name: (F.col(f"first.{name}"), F.col(f"second.{name}")) for name in columns}
     values = [(a + F.col("w") * (b - a)).alias(name) for name, (a, b) in ends.items()]
     return rows.select(*values, F.lit(1).alias(LABEL))

@@ -21,9 +21,7 @@ def baselines(
     matrix, labels = pd.get_dummies(features).to_numpy(float), target[training]
 
     folds = StratifiedKFold(3, shuffle=True, random_state=0)
-    out_of_fold = cross_val_predict(
-        XGBClassifier(), matrix[training], labels, cv=folds, method="predict_proba"
-    )
+    out_of_fold = cross_val_predict(XGBClassifier(), matrix[training], labels, cv=folds, method="predict_proba")
     precision, recall, thresholds = precision_recall_curve(labels, out_of_fold[:, 1])
     threshold = thresholds[np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1])]
     scores = XGBClassifier().fit(matrix[training], labels).predict_proba(matrix[test])[:, 1]
@@ -32,9 +30,6 @@ def baselines(
     # SMOTE and KNN take no missing values, and measure distances.
     prepared = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(matrix[training])
     resampled = SMOTE(random_state=0).fit_resample(prepared.transform(matrix[training]), labels)
-    for name, learner in (
-        ("SMOTE with XGBoost", XGBClassifier()),
-        ("SMOTE with KNN", KNeighborsClassifier()),
-    ):
+    for name, learner in (("SMOTE with XGBoost", XGBClassifier()), ("SMOTE with KNN", KNeighborsClassifier())):
         scores = learner.fit(*resampled).predict_proba(prepared.transform(matrix[test]))[:, 1]
         yield name, scores, scores > 0.5

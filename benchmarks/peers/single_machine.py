@@ -41,9 +41,7 @@ def smote_to_parquet(watch: Stopwatch, source: Path, output: Path) -> None:
         _write(balanced, output)
 
 
-def exact_knn(
-    watch: Stopwatch, reference: Path, queries: Path, output: Path, most_queries: int | None
-) -> None:
+def exact_knn(watch: Stopwatch, reference: Path, queries: Path, output: Path, most_queries: int | None) -> None:
     """With `most_queries`, only that many are answered, and the search's time is scaled up to all."""
     with watch.phase():
         features, labels = read(reference)

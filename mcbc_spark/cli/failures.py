@@ -29,16 +29,14 @@ _REMEDIES = {
         "Access was refused: {}. Choose another path, or change its permissions."
     ),
     r"(?:Failed to find|Failed to find the) data source: ([\w.-]*\w)": (
-        "This Spark does not have the format {!r}. Check its spelling, or add its package with "
-        "spark-submit --packages."
+        "This Spark does not have the format {!r}. Check its spelling, or add its package with spark-submit --packages."
     ),
     r"No FileSystem for scheme:? \"?(\w+)|Class org\.apache\.hadoop\.fs\.(\w+)\S* not found": (
         "This Spark has no connector for {} paths. Add one with spark-submit --packages."
     ),
     r"(\S+) is not a Parquet file": "{} is damaged, or not Parquet. Write it again, or name its --format.",
     r"Illegal Parquet type: (.*?)\.?$": (
-        "Spark cannot read the Parquet type {}. For nanosecond times, write the file again with "
-        "coerce_timestamps='us'."
+        "Spark cannot read the Parquet type {}. For nanosecond times, write the file again with coerce_timestamps='us'."
     ),
     r"Unexpected end of input stream|not a gzip file|incorrect header check|invalid stored block lengths": (
         "The compressed input is cut short or damaged. Copy or compress it again."

@@ -42,9 +42,7 @@ def number(most: float = math.inf, *, zero: bool = False) -> Parser:
             parsed = float(str(value))
             if math.isfinite(parsed) and (0 < parsed <= most or (zero and parsed == 0)):
                 return parsed
-        limits = ("of at least 0" if zero else "above 0") + (
-            f" and up to {most:g}" if most < math.inf else ""
-        )
+        limits = ("of at least 0" if zero else "above 0") + (f" and up to {most:g}" if most < math.inf else "")
         raise UsageError(f"it takes a number {limits}, not {value!r}.")
 
     return parse
@@ -98,9 +96,7 @@ def two_costs(value: Any) -> list[float]:
 
 
 def character(value: Any) -> str:
-    given = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}.get(
-        str(value), str(value)
-    )
+    given = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}.get(str(value), str(value))
     if len(given) != 1 or given in "\r\n":
         raise UsageError(f"it takes one character, or 'tab', not {value!r}.")
     return given

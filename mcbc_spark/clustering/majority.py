@@ -70,9 +70,7 @@ def cluster_majority(
 def _one_cluster(points: Rows) -> Fit:
     """Spark ML refuses k = 1."""
     count, sums, squares = points.total(
-        lambda b: np.array([np.ones_like(b["point"]), b["point"], b["point"].astype(np.float64) ** 2]).sum(
-            axis=1
-        )
+        lambda b: np.array([np.ones_like(b["point"]), b["point"], b["point"].astype(np.float64) ** 2]).sum(axis=1)
     )
     return (sums / count)[None], float(max(0.0, (squares - sums**2 / count).sum()))
 
@@ -80,7 +78,7 @@ def _one_cluster(points: Rows) -> Fit:
 @contextmanager
 def _in_process(points: Rows, seed: int) -> Iterator[Callable[[list[int]], list[Fit]]]:
     limits.require_room_on_driver(points.extent()[1], "The elbow search", "Lower elbowRows.")
-    matrix = points.collect()["point"].astype(np.float64)
+    matrix = points.collect()["point"]
     yield lambda ks: [kmeans(matrix, k, seed) for k in ks]
 
 

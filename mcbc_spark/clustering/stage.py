@@ -36,13 +36,7 @@ class MajorityClusterer(Estimator, _MajorityClustererParams):
             table, space = source.table, Space(Encoder.fit(source.table, 1, None, "none"))
             spark_work = work if work.engine != "local" and work.has_spark_ml else None
             clusters = cluster_majority(
-                table,
-                space,
-                settings["k"],
-                settings["maxK"],
-                settings["elbowRows"],
-                settings["seed"],
-                spark_work,
+                table, space, settings["k"], settings["maxK"], settings["elbowRows"], settings["seed"], spark_work
             )
         model = self._copyValues(MajorityClustererModel())
         model._schema, model._clusters = table.schema, clusters
@@ -64,9 +58,7 @@ class MajorityClustererModel(Model, _MajorityClustererParams):
         output, label, clusters = self._value("outputCol"), self._value("labelCol"), self._clusters
         require_free_names(dataset, {"outputCol": output})
         row_class = on_matrix(
-            values_column(dataset, self._schema.renamed(self._value("featuresCol"))),
-            clusters.of,
-            gives_matrix=False,
+            values_column(dataset, self._schema.renamed(self._value("featuresCol"))), clusters.of, gives_matrix=False
         ).cast("int")
         if label in (known := ColumnNames(dataset.columns)):
             found = label_column(dataset, known.find(label, "labelCol"), self._value("positiveLabel"))
@@ -79,7 +71,5 @@ class MajorityClustererModel(Model, _MajorityClustererParams):
 
     def _load_state(self, state: dict[str, Any], folder: Folder) -> None:
         saved = state["clusters"]
-        self._clusters = Clusters(
-            Space.from_json(saved["space"]), np.array(saved["centres"]), Elbow(**saved["elbow"])
-        )
+        self._clusters = Clusters(Space.from_json(saved["space"]), np.array(saved["centres"]), Elbow(**saved["elbow"]))
         self._schema, self._rare_values = Schema.from_json(state["schema"]), state["rare_values"]

@@ -26,7 +26,7 @@ class _MCBCClassifierParams(HasColumns, HasMCBC, HasTraining, HasInnerFolds, Has
     classifier = Setting("xgboost", one_of("xgboost", "knn"), "The learner.")
     mix = Setting(True, flag, "Also fit without resampling, and let out-of-fold scores weigh the two.")
     search = Setting(False, flag, "Look for better settings by an evolutionary search.")
-    searchTrials = Setting(32, integer(1, 10_000), "The most trials that the search runs.")
+    searchTrials = Setting(24, integer(1, 10_000), "The most trials that the search runs.")
     searchSeconds = Setting(None, real(1), "The search starts no new generation after this time.")
 
 
@@ -55,9 +55,7 @@ class MCBCClassifier(Estimator, _MCBCClassifierParams):
                 best, note = search(work, population, Trial(sampler, course.learner, {}), fixed)
                 return replace(course, methods={"mcbc": best.sampler, **plain}, learner=best.learner), note
 
-            fit = procedure.fit(
-                work, dataset, settings, replace(course, tune=tune) if settings["search"] else course
-            )
+            fit = procedure.fit(work, dataset, settings, replace(course, tune=tune) if settings["search"] else course)
         model = self._copyValues(MCBCClassificationModel())
         model._fit = fit
         return model

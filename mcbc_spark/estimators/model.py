@@ -60,9 +60,7 @@ class RareEventModel(Model, HasScores, Saveable):
     def operatingPoints(self) -> pd.DataFrame:
         """What each threshold gave out of fold."""
         points = self._points()
-        measures = {
-            name: getattr(points, name) for name in ("precision", "recall", "f1", "flagged", "tp", "fp")
-        }
+        measures = {name: getattr(points, name) for name in ("precision", "recall", "f1", "flagged", "tp", "fp")}
         return pd.DataFrame({"threshold": points.thresholds} | measures)
 
     def withThreshold(
@@ -86,10 +84,7 @@ class RareEventModel(Model, HasScores, Saveable):
         if fit.points:
             moved = confusion_metrics(fit.points.confusion_at(threshold))
             metrics = metrics | {name: moved[name] for name in DECISION_METRICS}
-        warnings = [
-            *filter(None, [warning]),
-            *(w for w in fit.summary.warnings if not w.startswith("The aim of")),
-        ]
+        warnings = [*filter(None, [warning]), *(w for w in fit.summary.warnings if not w.startswith("The aim of"))]
         summary = replace(
             fit.summary, threshold=threshold, aim=described, metrics=metrics, warnings=warnings, picture=None
         )
@@ -134,12 +129,7 @@ class RareEventModel(Model, HasScores, Saveable):
 
     def _save_state(self, folder: Folder) -> dict[str, Any]:
         fit = self._fit
-        state = {
-            "schema": fit.schema,
-            "labels": fit.labels,
-            "points": fit.points,
-            "summary": fit.summary.to_dict(),
-        }
+        state = {"schema": fit.schema, "labels": fit.labels, "points": fit.points, "summary": fit.summary.to_dict()}
         return state | fit.ensemble.save(folder)
 
     def _load_state(self, state: dict[str, Any], folder: Folder) -> None:

@@ -24,21 +24,15 @@ from mcbc_spark.training.procedure import Course
 
 
 class _ResampledClassifierParams(HasInnerFolds, HasAim, HasScores, Saveable):
-    sampler = Setting(
-        None, anything, "The sampler. Its groupCol, timeCol, positiveLabel and seed hold for the fit."
-    )
-    classifier = Setting(
-        None, anything, "The Spark ML classifier. Its features, label and weight columns are used."
-    )
+    sampler = Setting(None, anything, "The sampler. Its groupCol, timeCol, positiveLabel and seed hold for the fit.")
+    classifier = Setting(None, anything, "The Spark ML classifier. Its features, label and weight columns are used.")
     calibrate = Setting(True, flag, "Calibrate and tune the threshold on inner folds. False fits once.")
 
     def copy(self, extra: Any = None) -> Self:
         """Passes `extra` on, so that a grid can hold the sampler's and the classifier's Params."""
         copied = super().copy(extra)
         wrapped = {name: copied._value(name) for name in ("sampler", "classifier")}
-        return copied.setParams(
-            **{name: stage.copy(extra) for name, stage in wrapped.items() if stage is not None}
-        )
+        return copied.setParams(**{name: stage.copy(extra) for name, stage in wrapped.items() if stage is not None})
 
 
 class ResampledClassifier(Estimator, _ResampledClassifierParams):
@@ -49,21 +43,15 @@ class ResampledClassifier(Estimator, _ResampledClassifierParams):
         calibrate, aim, name = self._value("calibrate"), self._aim(), type(classifier).__name__
         if not calibrate and aim != Aim():
             raise UsageError("An aim for the threshold needs calibrate=True.")
-        features = ColumnNames(dataset.columns).find(
-            column_setting(classifier, "featuresCol") or "", "featuresCol"
-        )
+        features = ColumnNames(dataset.columns).find(column_setting(classifier, "featuresCol") or "", "featuresCol")
         if kind_of(dataset.schema[features].dataType) not in ("vector", "array"):
             raise UsageError(f"{features!r} is no vector. Put TableEncoder or VectorAssembler before this.")
-        settings = sampler._settings() | {
-            key: self._value(key) for key in ("numFolds", "timeGap", "calibrate")
-        }
+        settings = sampler._settings() | {key: self._value(key) for key in ("numFolds", "timeGap", "calibrate")}
         settings |= {role: column_setting(classifier, role) for role in ("labelCol", "weightCol")}
         settings |= {"inputCols": [features], "ignoreCols": None, "categoricalCols": None}
         with Workspace(dataset.sparkSession, settings["engine"], "ResampledClassifier") as work:
             learner = SparkML(name, classifier, work, dataset.schema[features].metadata)
-            course = Course(
-                {type(sampler).__name__: sampler}, learner, aim, calibrate=calibrate, validate=calibrate
-            )
+            course = Course({type(sampler).__name__: sampler}, learner, aim, calibrate=calibrate, validate=calibrate)
             fit = procedure.fit(work, dataset, settings, course)
         model = self._copyValues(ResampledClassificationModel())
         for output in ("predictionCol", "probabilityCol", "rawPredictionCol"):
@@ -119,9 +107,7 @@ class ResampledClassificationModel(RareEventModel, _ResampledClassifierParams):
             return super()._transform(dataset)
         self._require_free_outputs(dataset)
         name = private_name(dataset, "probabilities")
-        in_label_order = array_to_vector(
-            F.array(*(F.col(name)[values.index(value)] for value in sorted(values)))
-        )
+        in_label_order = array_to_vector(F.array(*(F.col(name)[values.index(value)] for value in sorted(values))))
         return self._with_outputs(
             self._with_probabilities(dataset, name),
             positiveProbabilityCol=F.element_at(name, -1),

@@ -36,9 +36,7 @@ class ComparisonSettings(HasColumns, HasMCBC, HasTraining, HasInnerFolds):
     classifiers = Setting(None, names, "The learners: xgboost, knn, logistic. Default: by the preset.")
     folds = Setting(5, integer(2, 100), "The number of folds or, with timeCol, of periods.")
     repeats = Setting(1, integer(1, 100), "How often the folds are dealt afresh.")
-    scoreCols = Setting(
-        None, names, "Scores from a present model, higher for the rare class, to compare with."
-    )
+    scoreCols = Setting(None, names, "Scores from a present model, higher for the rare class, to compare with.")
 
     def resolved(self) -> dict[str, Any]:
         settings = self._settings()
@@ -59,11 +57,7 @@ class ComparisonSettings(HasColumns, HasMCBC, HasTraining, HasInnerFolds):
             sampler = SAMPLERS[name]()
             # MCBC's own defaults are not the other samplers'; only what the user set goes to all.
             return sampler.setParams(
-                **{
-                    p.name: self._value(p.name)
-                    for p in self.params
-                    if self.isSet(p) and sampler.hasParam(p.name)
-                }
+                **{p.name: self._value(p.name) for p in self.params if self.isSet(p) and sampler.hasParam(p.name)}
             )
         return ClassWeights() if name == "weights" else NoResampling()
 
@@ -85,22 +79,11 @@ def compare(
         methods = {name: chosen.method(name) for name in METHODS if name != "auto"}
         source = read_table(work, dataset, settings)
         splits = make_splits(work, source, settings, test)
-        fingerprint = checkpointDir and [
-            __version__,
-            settings,
-            source.table.rows.fingerprint(),
-            splits.fingerprint,
-        ]
+        fingerprint = checkpointDir and [__version__, settings, source.table.rows.fingerprint(), splits.fingerprint]
 
         def contest(split: Split) -> Contest:
             return Contest(
-                work,
-                split,
-                source.census.labels,
-                settings,
-                methods,
-                learners,
-                keep_scores=len(splits.each) == 1,
+                work, split, source.census.labels, settings, methods, learners, keep_scores=len(splits.each) == 1
             )
 
         cells = list(_run(work, splits, settings, contest, Checkpoint(checkpointDir, fingerprint)))
@@ -114,23 +97,15 @@ def _run(
     contest_for: Callable[[Split], Contest],
     checkpoint: Checkpoint,
 ) -> Iterator[Cell]:
-    entrants = [
-        (method, classifier) for classifier in settings["classifiers"] for method in settings["methods"]
-    ]
+    entrants = [(method, classifier) for classifier in settings["classifiers"] for method in settings["methods"]]
     illustrated = next((pair for pair in entrants if pair[0] in ("mcbc", "auto")), entrants[-1])
     entrants += [(name, GIVEN) for name in settings["scoreCols"] or ()]
     started, computed = time.monotonic(), 0
     for number, split in enumerate(splits.each):
-        places = [
-            {"method": m, "classifier": c, "repeat": split.repeat, "fold": split.fold} for m, c in entrants
-        ]
+        places = [{"method": m, "classifier": c, "repeat": split.repeat, "fold": split.fold} for m, c in entrants]
         finished = [checkpoint.load(place) for place in places]
         remaining = (len(splits.each) - number) * len(places)
-        time_left = (
-            f", about {_duration((time.monotonic() - started) / computed * remaining)} left"
-            if computed
-            else ""
-        )
+        time_left = f", about {_duration((time.monotonic() - started) / computed * remaining)} left" if computed else ""
         work.step(f"Split {number + 1} of {len(splits.each)}{time_left}")
         with work.scratch():
             contest = contest_for(split)
@@ -154,9 +129,7 @@ def _attempted(contest: Contest, place: dict[str, Any], illustrate: bool) -> Cel
     except Exception as error:
         cause = next((line for line in str(error).splitlines() if line.strip()), "")
         message = cause if isinstance(error, UsageError) else f"{type(error).__name__}: {cause}"
-        log.warning(
-            "%s with %s failed on fold %d: %s", place["method"], place["classifier"], place["fold"], message
-        )
+        log.warning("%s with %s failed on fold %d: %s", place["method"], place["classifier"], place["fold"], message)
         log.debug("The failure in full", exc_info=True)
         return Cell(place | {"error": message})
 

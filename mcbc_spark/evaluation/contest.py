@@ -21,12 +21,7 @@ from mcbc_spark.runtime.workspace import Workspace
 from mcbc_spark.sampling.population import Population
 from mcbc_spark.training.attempts import Attempt, attempt
 from mcbc_spark.training.decision import decide, decide_by_argmax
-from mcbc_spark.training.groundwork import (
-    InnerFold,
-    inner_folds,
-    training_population,
-    without_incomplete_rows,
-)
+from mcbc_spark.training.groundwork import InnerFold, inner_folds, training_population, without_incomplete_rows
 from mcbc_spark.training.lessons import Method
 from mcbc_spark.training.picture import draw_picture
 
@@ -92,9 +87,7 @@ class Contest:
         row = place | {
             "threshold": np.nan if decision.ensemble.threshold is None else decision.ensemble.threshold,
             "training_rows": max(int(lesson.counts.sum()) for lesson in lessons),
-            "minority_share": float(
-                np.dot(shares, [lesson.mass[-1] / lesson.mass.sum() for lesson in lessons])
-            ),
+            "minority_share": float(np.dot(shares, [lesson.mass[-1] / lesson.mass.sum() for lesson in lessons])),
             "seconds": sum(one.seconds for one in attempts.values()),
         }
         with self._work.scratch():
@@ -112,25 +105,19 @@ class Contest:
         at, sample = self._settings["scoreCols"].index(place["method"]), self._training.sample
         weights = sample["weight"] / self._training.rates[sample["class"]]
         threshold, _ = OperatingPoints.of(sample["given"][:, at], sample["class"] == 1, weights).choose(Aim())
-        judged = self._test.map(
-            lambda b: b | {"score": b["given"][:, at], "flagged": b["given"][:, at] >= threshold}
-        )
+        judged = self._test.map(lambda b: b | {"score": b["given"][:, at], "flagged": b["given"][:, at] >= threshold})
         row = place | {"threshold": threshold, "training_rows": 0, "minority_share": np.nan, "seconds": 0.0}
         return self._measured(row, judged)
 
     def _measured(self, row: dict[str, Any], judged: Rows) -> Cell:
-        judged = judged.map(
-            lambda block: only(block, "key", "score", "flagged", "class", "weight")
-        ).materialise()
+        judged = judged.map(lambda block: only(block, "key", "score", "flagged", "class", "weight")).materialise()
         cell = Cell.measured(row, measure(judged))
         if self._keep_scores:
             rates = np.minimum(1, _BOOTSTRAP_ROWS_A_CLASS / np.maximum(judged.class_totals(2)[0], 1))
 
             def draw(block: Block) -> Block:
                 rate = rates[block["class"]]
-                return take(
-                    block | {"weight": block["weight"] / rate}, uniform(block["key"], "bootstrap") < rate
-                )
+                return take(block | {"weight": block["weight"] / rate}, uniform(block["key"], "bootstrap") < rate)
 
             cell.arrays |= only(judged.map(draw).collect(), "score", "class", "weight")
         return cell

@@ -20,13 +20,9 @@ from mcbc_spark.runtime.workspace import Workspace
 class AveragePrecisionEvaluator(Evaluator, HasLabel, Saveable):
     """Exact, with ties and weights, where Spark's `areaUnderPR` is binned and trapezoidal."""
 
-    scoreCol = Setting(
-        "probability", text, "The rare class's score, or a vector with one for each of two classes."
-    )
+    scoreCol = Setting("probability", text, "The rare class's score, or a vector with one for each of two classes.")
     weightCol = Setting(None, text, "A row counts as this many rows.")
-    metricName = Setting(
-        "average_precision", one_of("average_precision", "roc_auc", "brier"), "What to measure."
-    )
+    metricName = Setting("average_precision", one_of("average_precision", "roc_auc", "brier"), "What to measure.")
 
     def isLargerBetter(self) -> bool:
         return self._value("metricName") != "brier"
@@ -39,14 +35,10 @@ class AveragePrecisionEvaluator(Evaluator, HasLabel, Saveable):
             scan = Scan(dataset, Schema([], "UTC"), Roles(label, weight), self._value("positiveLabel"), 0)
             census = scan.count(many_classes=False)
             if kind_of(dataset.schema[scores].dataType) == "vector":
-                score = required(
-                    vector_to_array(column(scores))[census.labels.rare_position], scores, "score"
-                )
+                score = required(vector_to_array(column(scores))[census.labels.rare_position], scores, "score")
             else:
                 score = number_column(dataset, scores, "score")
             row_class = class_column(scan.label, census.class_of)
             named = {"score": score, "class": row_class, "weight": scan.weight, "flagged": F.lit(False)}
-            frame = dataset.where(row_class.isNotNull()).select(
-                [value.alias(name) for name, value in named.items()]
-            )
+            frame = dataset.where(row_class.isNotNull()).select([value.alias(name) for name, value in named.items()])
             return measure(SparkRows.of_frame(work, frame)).values[self._value("metricName")]

@@ -36,11 +36,7 @@ def measure(rows: Rows) -> Measures:
         ]
 
     totals = rows.total(additive)
-    (count, outside, squared_error), confusion, calibration = (
-        totals[:3],
-        totals[3:7],
-        totals[7:].reshape(3, -1),
-    )
+    (count, outside, squared_error), confusion, calibration = (totals[:3], totals[3:7], totals[7:].reshape(3, -1))
     positives, negatives = confusion[2:].sum(), confusion[:2].sum()
     sums = _ranking_sums(rows, int(count), positives)
     values = metrics.confusion_metrics(confusion) | metrics.ranking_metrics(sums, positives, negatives)
@@ -68,9 +64,7 @@ def _ranking_sums(rows: Rows, count: int, positives: float) -> np.ndarray:
     above = np.zeros((groups, 2))
     if groups > 1:
         within = tallies.total(
-            lambda b: (
-                np.array([np.bincount(group_of(b), b[side], groups) for side in ("positives", "negatives")]).T
-            )
+            lambda b: np.array([np.bincount(group_of(b), b[side], groups) for side in ("positives", "negatives")]).T
         )
         above[1:] = np.cumsum(within, axis=0)[:-1]
 

@@ -66,10 +66,7 @@ def assemble(source: Source, splits: Splits, cells: list[Cell], settings: dict[s
     shown = next((cell.extras for cell in cells if "picture" in cell.extras), {})
     census = source.census
     notes = [
-        note
-        for cell in cells
-        if cell.row["fold"] == cell.row["repeat"] == 0
-        for note in cell.extras.get("notes", ())
+        note for cell in cells if cell.row["fold"] == cell.row["repeat"] == 0 for note in cell.extras.get("notes", ())
     ]
     if census.unlabelled:
         notes.append(f"{census.unlabelled:,} rows have no label, and were left out.")

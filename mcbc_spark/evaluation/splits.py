@@ -34,14 +34,10 @@ class Splits:
     warnings: list[str] = field(default_factory=list)
 
 
-def make_splits(
-    work: Workspace, source: Source, settings: Mapping[str, Any], test: DataFrame | None
-) -> Splits:
+def make_splits(work: Workspace, source: Source, settings: Mapping[str, Any], test: DataFrame | None) -> Splits:
     count, repeats, roles, table = settings["folds"], settings["repeats"], source.scan.roles, source.table
     if repeats > 1 and (test is not None or roles.time):
-        raise UsageError(
-            "Repeats need random folds: a test table and a split by time are the same each time."
-        )
+        raise UsageError("Repeats need random folds: a test table and a split by time are the same each time.")
     if test is not None:
         return _given_split(table, read_like(work, source, test, settings))
     each = [
@@ -51,9 +47,7 @@ def make_splits(
     ]
     if roles.time:
         # On average a period is tested after half of the others have trained.
-        return Splits(
-            each, f"{len(each)} periods of {roles.time!r}, each tested after its past", 2 / (count + 1)
-        )
+        return Splits(each, f"{len(each)} periods of {roles.time!r}, each tested after its past", 2 / (count + 1))
     kind = f"folds that keep each {roles.group!r} whole" if roles.group else "stratified folds"
     return Splits(each, f"{count} {kind}{f', repeated {repeats} times' * (repeats > 1)}", 1 / (count - 1))
 

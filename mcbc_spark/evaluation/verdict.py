@@ -81,9 +81,7 @@ class _Bootstrap:
         return self._estimate({cell: 1})
 
     def f1_interval(self, cell: Cell) -> tuple[float, float]:
-        return significance.f1_interval(
-            *np.nan_to_num([self._means[cell][key] for key in ("tp", "fp", "fn")])
-        )
+        return significance.f1_interval(*np.nan_to_num([self._means[cell][key] for key in ("tp", "fp", "fn")]))
 
     def difference(self, cell: Cell, other: Cell) -> Estimate:
         return self._estimate({cell: 1, other: -1})

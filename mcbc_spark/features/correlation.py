@@ -14,9 +14,7 @@ from mcbc_spark.runtime.workspace import Workspace
 def vector_frame(work: Workspace, points: Rows) -> DataFrame:
     """The column `point` as Spark ML's `features`."""
     work.require_spark_ml("Spark ML")
-    frame = work.on_spark(points).to_frame(
-        "point array<double>", lambda b: {"point": b["point"].astype(np.float64)}
-    )
+    frame = work.on_spark(points).to_frame("point array<double>", lambda b: {"point": b["point"].astype(np.float64)})
     return frame.select(array_to_vector(frame.point).alias("features"))
 
 
@@ -25,4 +23,7 @@ def correlations(points: Rows, spark_work: Workspace | None) -> np.ndarray:
     if spark_work is None:
         limits.require_room_on_driver(points.extent()[1], "The correlations", "Lower correlationRows.")
         return correlation_matrix(points.collect()["point"])
-    return Correlation.corr(vector_frame(spark_work, points), "features").collect()[0][0].toArray()
+    with spark_work.scratch():
+        vectors = spark_work.cache(vector_frame(spark_work, points))
+        vectors.count()  # Spark first peeks at one row, which would kill a Python worker in mid-stream.
+        return Correlation.corr(vectors, "features").collect()[0][0].toArray()

@@ -72,17 +72,13 @@ class Encoder:
         centre, scale = _moments(rows["values"][:, numeric], weights, robust=scaling == "robust")
         varying = scale > 0
         affordable = max(2, _MOST_INDICATORS // max(1, table.schema.width - len(numeric)))
-        levels = Levels.fit(
-            table, min(max_levels, affordable), _LEAST_ROWS_A_LEVEL if scaling == "robust" else 1
-        )
+        levels = Levels.fit(table, min(max_levels, affordable), _LEAST_ROWS_A_LEVEL if scaling == "robust" else 1)
         centres, scales = [centre[varying]], [scale[varying]]
         for category in levels:
             share = weights @ category.one_hot(rows["values"]) / weights.sum()
             # Left as 0 and 1, two levels lie as far apart as two typical standardised numbers.
             centres.append(share * (scaling == "plain"))
-            scales.append(
-                np.sqrt(share * (1 - share)).clip(1e-3) if scaling == "plain" else np.ones(len(share))
-            )
+            scales.append(np.sqrt(share * (1 - share)).clip(1e-3) if scaling == "plain" else np.ones(len(share)))
         scale = np.concatenate(scales)
         clip = {"robust": _CLIP_IN_DEVIATIONS, "plain": 1e6, "none": 1e15}[scaling]
         encoder = cls(numeric[varying], levels, np.concatenate(centres), scale ** (scaling != "none"), clip)
@@ -112,16 +108,14 @@ class Encoder:
     def __call__(self, values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         start = len(self.number_slots)
         with np.errstate(over="ignore"):
-            numbers = (
-                values if start == values.shape[1] else values.take(self.number_slots, axis=1)
-            ) - self.centre[:start]
+            numbers = (values if start == values.shape[1] else values.take(self.number_slots, axis=1)) - self.centre[
+                :start
+            ]
             numbers *= 1 / self.scale[:start]
         numbers.clip(-self.clip, self.clip, out=numbers)
         numbers[np.isnan(numbers)] = 0
         points = (
-            np.empty((len(values), len(self.centre)), dtype=dtype)
-            if self.levels
-            else numbers.astype(dtype, copy=False)
+            np.empty((len(values), len(self.centre)), dtype=dtype) if self.levels else numbers.astype(dtype, copy=False)
         )
         points[:, :start] = numbers
         for category in self.levels:
@@ -137,9 +131,7 @@ class Encoder:
 
         points = self(table.uniform_sample(_ROWS_TO_FIT_ON)["values"], np.float64)
         fitted = PCA(min(count, *points.shape), random_state=0).fit(points)
-        return replace(
-            self, components=np.vstack([fitted.mean_ @ fitted.components_.T, fitted.components_.T])
-        )
+        return replace(self, components=np.vstack([fitted.mean_ @ fitted.components_.T, fitted.components_.T]))
 
 
 def _moments(numbers: np.ndarray, weights: np.ndarray, robust: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -147,11 +139,7 @@ def _moments(numbers: np.ndarray, weights: np.ndarray, robust: bool) -> tuple[np
     present = np.isfinite(numbers)
     numbers = np.where(present, numbers.clip(-LARGEST, LARGEST), np.nan)
     if robust and numbers.size:
-        ordered, last, columns = (
-            np.sort(numbers, axis=0),
-            present.sum(axis=0) - 1,
-            np.arange(numbers.shape[1]),
-        )
+        ordered, last, columns = (np.sort(numbers, axis=0), present.sum(axis=0) - 1, np.arange(numbers.shape[1]))
         tail = np.ceil(0.005 * np.maximum(last, 0)).astype(int)
         low, high = ordered[tail, columns], ordered[last - tail, columns]
         reach = np.where(high > low, high - low, np.inf)

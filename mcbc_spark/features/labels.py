@@ -39,9 +39,7 @@ def label_column(frame: DataFrame, name: str, positive: Any) -> Column:
     """The label as it is counted: a cut's outcome, a number, a boolean or text."""
     data_type, label = frame.schema[name].dataType, column(name)
     if not isinstance(data_type, T.AtomicType | T.NullType):
-        raise UsageError(
-            f"The label {name!r} is a {data_type.simpleString()}. Use a column of single values."
-        )
+        raise UsageError(f"The label {name!r} is a {data_type.simpleString()}. Use a column of single values.")
     if isinstance(data_type, T.FractionalType):
         label = F.nanvl(label.cast("double"), F.lit(None))
     if cut := _cut(frame, name, positive):

@@ -5,17 +5,13 @@ from mcbc_spark.runtime.params import Configurable, Setting, integer, label_valu
 
 class HasSeed(Configurable):
     seed = Setting(0, integer(-(2**63), 2**63 - 1), "The same seed and rows give the same result.")
-    engine = Setting(
-        "auto", one_of("auto", "spark", "local"), "Where the work after the table's passes runs."
-    )
+    engine = Setting("auto", one_of("auto", "spark", "local"), "Where the work after the table's passes runs.")
     sampleRows = Setting(30_000, integer(0), "Rows of each class that estimates are made from; 0 for all.")
 
 
 class HasLabel(Configurable):
     labelCol = Setting("label", text, "The label column.")
-    positiveLabel = Setting(
-        None, label_value, 'The rare value, or a cut such as "<=-0.5". Default: the rarer.'
-    )
+    positiveLabel = Setting(None, label_value, 'The rare value, or a cut such as "<=-0.5". Default: the rarer.')
 
 
 class HasRoles(HasLabel, HasSeed):
@@ -28,9 +24,7 @@ class HasRoles(HasLabel, HasSeed):
 
 
 class HasColumns(HasRoles):
-    inputCols = Setting(
-        None, names, "The features. Default: the vector `features`, or else all other columns."
-    )
+    inputCols = Setting(None, names, "The features. Default: the vector `features`, or else all other columns.")
     ignoreCols = Setting(None, names, "Columns that are no features.")
     categoricalCols = Setting(None, names, "Number columns that hold categories.")
     maxLevels = Setting(64, integer(1, 1000), "The most levels of one column that are told apart.")
@@ -47,6 +41,4 @@ class HasPValueSelection(Configurable):
 
 
 class HasPreset(HasCorrelationPruning, HasPValueSelection):
-    preset = Setting(
-        "default", one_of("default", "paper"), "The gentler default, or the method as published."
-    )
+    preset = Setting("default", one_of("default", "paper"), "The gentler default, or the method as published.")

@@ -37,9 +37,7 @@ class Source:
 
     def column_facts(self, left_out_of_distances: dict[str, str]) -> ColumnFacts:
         used = review.how_read(self.schema, self.table.sample)
-        return ColumnFacts(
-            used, self.dropped, {n: why for n, why in left_out_of_distances.items() if n in used}
-        )
+        return ColumnFacts(used, self.dropped, {n: why for n, why in left_out_of_distances.items() if n in used})
 
     @property
     def schema(self) -> Schema:
@@ -67,9 +65,7 @@ def read_table(
 ) -> Source:
     """`payload` names columns that travel with the rows in their own types."""
     if frame.isStreaming:
-        raise UsageError(
-            "A stream cannot be fitted on. Fit on a stored table; the model can then score a stream."
-        )
+        raise UsageError("A stream cannot be fitted on. Fit on a stored table; the model can then score a stream.")
     schema, roles, dropped = resolve_columns(frame, settings)
     carried = payload(schema, roles)
     while True:

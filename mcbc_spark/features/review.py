@@ -76,9 +76,7 @@ def giveaway_warnings(table: Table) -> list[str]:
 
 
 def _separation(values: np.ndarray, rare: np.ndarray, weights: np.ndarray) -> float:
-    distinct, where, counts = np.unique(
-        np.nan_to_num(values, nan=-1e308), return_inverse=True, return_counts=True
-    )
+    distinct, where, counts = np.unique(np.nan_to_num(values, nan=-1e308), return_inverse=True, return_counts=True)
     # With few distinct values, each is ranked by its share of rare rows; otherwise by its own size.
     scores = (np.bincount(where, rare) / counts)[where] if len(distinct) <= rare.sum() / 5 else where
     auc = rank(scores, rare, weights)["roc_auc"]

@@ -55,9 +55,7 @@ class Scan:
         found = totals.limit(limits.MAX_LABEL_VALUES + 1).collect()
         rows_of = {label: rows for label, rows, _, _ in found}
         if self.roles.label:
-            labels, class_of = assign_classes(
-                self.frame, self.roles.label, self._positive, rows_of, many=many_classes
-            )
+            labels, class_of = assign_classes(self.frame, self.roles.label, self._positive, rows_of, many=many_classes)
         elif found:
             labels, class_of = Labels("", ["all"], [0.0]), {0: 0}
         else:
@@ -78,17 +76,11 @@ class Scan:
         if self.roles.time:
             named["time"] = _time(self.frame, self.roles.time)
         if self.roles.group:
-            named["team"] = F.when(
-                column(self.roles.group).isNotNull(), self._content(column(self.roles.group))
-            )
+            named["team"] = F.when(column(self.roles.group).isNotNull(), self._content(column(self.roles.group)))
         if self.roles.scores:
-            named["given"] = F.array(
-                *(number_column(self.frame, name, "score") for name in self.roles.scores)
-            )
+            named["given"] = F.array(*(number_column(self.frame, name, "score") for name in self.roles.scores))
         if payload:
-            named["payload"] = F.expr(
-                f"struct({', '.join(f'{quoted(n)} AS p{i}' for i, n in enumerate(payload))})"
-            )
+            named["payload"] = F.expr(f"struct({', '.join(f'{quoted(n)} AS p{i}' for i, n in enumerate(payload))})")
         roles = [F.col(name) for name in named if name != "values"]
         rows = self.frame.where(row_class.isNotNull()).select([c.alias(name) for name, c in named.items()])
         rows = rows.withColumn("content", self._content(F.col("values")))
@@ -116,9 +108,7 @@ def _number_twins(work: Workspace, rows: DataFrame) -> DataFrame:
     # In stretches, so that one row repeated a billion times is not one task's work.
     stretches = patterns.withColumn("start", F.expr(f"explode(sequence(0L, count - 1, {_TWINS_A_TASK}L))"))
     stretches = work.cache(stretches.repartition(work.slots * 2, "key", "start"))
-    twins = stretches.withColumn(
-        "twin", F.expr(f"explode(sequence(start, least(start + {_TWINS_A_TASK}, count) - 1))")
-    )
+    twins = stretches.withColumn("twin", F.expr(f"explode(sequence(start, least(start + {_TWINS_A_TASK}, count) - 1))"))
     twins = twins.withColumn("key", F.xxhash64("key", "twin")).withColumn("unit", F.col("key"))
     return rows.join(repeated, "content", "left_anti").unionByName(twins.select(rows.columns))
 

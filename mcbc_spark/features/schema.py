@@ -116,9 +116,7 @@ def resolve_columns(frame: DataFrame, settings: Mapping[str, Any]) -> tuple[Sche
         if kind_of(fields[name].dataType):
             features.append(_describe(frame, fields[name], name in categorical))
         elif inputs:
-            raise UsageError(
-                f"{name!r} is a {fields[name].dataType.simpleString()}, which cannot be a feature."
-            )
+            raise UsageError(f"{name!r} is a {fields[name].dataType.simpleString()}, which cannot be a feature.")
         else:
             dropped[name] = f"of type {fields[name].dataType.typeName()}"
     chosen = {feature.name for feature in features}
@@ -126,9 +124,7 @@ def resolve_columns(frame: DataFrame, settings: Mapping[str, Any]) -> tuple[Sche
     dropped |= {name: unchosen for name in fields if name not in chosen and name not in dropped}
     dropped.pop(by_param.get("labelCol", ""), None)
     needs_zone = any(feature.kind == "timestamp" for feature in features)
-    zone = (
-        frame.sparkSession.range(1).selectExpr("current_timezone()").collect()[0][0] if needs_zone else "UTC"
-    )
+    zone = frame.sparkSession.range(1).selectExpr("current_timezone()").collect()[0][0] if needs_zone else "UTC"
     schema = Schema(features, zone)
     if schema.width > limits.MAX_FEATURE_SLOTS:
         raise UsageError(
@@ -147,11 +143,7 @@ def require_features(schema: Schema, dropped: Mapping[str, str]) -> None:
 
 
 def refuse_resampled(frame: DataFrame, settings: Mapping[str, Any]) -> None:
-    claimed = {
-        settings["labelCol"],
-        *(settings.get("inputCols") or ()),
-        *(settings.get("categoricalCols") or ()),
-    }
+    claimed = {settings["labelCol"], *(settings.get("inputCols") or ()), *(settings.get("categoricalCols") or ())}
     for found in frame.schema.fields:
         # A CSV file keeps no metadata, so there the name has to tell.
         named = found.name == "synthetic" and isinstance(found.dataType, T.BooleanType | T.StringType)

@@ -54,9 +54,7 @@ def fit_encoder(table: Table, settings: Mapping[str, Any]) -> Encoder:
     return Encoder.fit(table, settings.get("maxLevels", 1), settings.get("pcaComponents"), scaling)
 
 
-def select_space(
-    table: Table, encoder: Encoder, settings: Mapping[str, Any], spark_work: Workspace | None
-) -> Space:
+def select_space(table: Table, encoder: Encoder, settings: Mapping[str, Any], spark_work: Workspace | None) -> Space:
     """Prune correlated coordinates, then those that fail the test against the label."""
     everything = Space(encoder)
     if len(encoder.centre) < 2:
@@ -78,11 +76,7 @@ def select_space(
     owners = np.array(table.schema.owners(), dtype=object)[encoder.slots]
     reasons = {owners[at]: f"p-value {p_values[at]:.2g}" for at in np.argsort(-p_values)}
     reasons |= {
-        owners[at]: f"correlated with {owners[kept]!r}"
-        for at, kept in repeats.items()
-        if owners[at] != owners[kept]
+        owners[at]: f"correlated with {owners[kept]!r}" for at, kept in repeats.items() if owners[at] != owners[kept]
     }
     represented = set(owners[selected])
-    return Space(
-        encoder, selected, {name: reasons[name] for name in dict.fromkeys(owners) if name not in represented}
-    )
+    return Space(encoder, selected, {name: reasons[name] for name in dict.fromkeys(owners) if name not in represented})

@@ -11,13 +11,7 @@ from pyspark.sql import DataFrame
 from mcbc_spark.errors import UsageError
 from mcbc_spark.features.correlation import correlations
 from mcbc_spark.features.encoder import Encoder
-from mcbc_spark.features.params import (
-    HasColumns,
-    HasCorrelationPruning,
-    HasLabel,
-    HasPValueSelection,
-    HasSeed,
-)
+from mcbc_spark.features.params import HasColumns, HasCorrelationPruning, HasLabel, HasPValueSelection, HasSeed
 from mcbc_spark.features.reading import Source, read_table
 from mcbc_spark.features.schema import Schema
 from mcbc_spark.features.space import fit_encoder
@@ -35,16 +29,10 @@ class HasFeatures(HasLabel, HasSeed):
     featuresCol = Setting("features", text, "The vector or array column to read.")
 
 
-def read_vectors(
-    work: Workspace, frame: DataFrame, settings: dict[str, Any], *, many_classes: bool
-) -> Source:
-    source = read_table(
-        work, frame, settings | {"inputCols": [settings["featuresCol"]]}, many_classes=many_classes
-    )
+def read_vectors(work: Workspace, frame: DataFrame, settings: dict[str, Any], *, many_classes: bool) -> Source:
+    source = read_table(work, frame, settings | {"inputCols": [settings["featuresCol"]]}, many_classes=many_classes)
     if source.table.schema.features[0].kind not in ("vector", "array"):
-        raise UsageError(
-            f"{settings['featuresCol']!r} is no vector. Put TableEncoder or VectorAssembler before this."
-        )
+        raise UsageError(f"{settings['featuresCol']!r} is no vector. Put TableEncoder or VectorAssembler before this.")
     return source
 
 
@@ -82,12 +70,8 @@ class TableEncoderModel(Model, _TableEncoderParams):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         name, encoder = self._value("outputCol"), self._encoder
         require_free_names(dataset, {"outputCol": name})
-        points = on_matrix(
-            values_column(dataset, self._schema), lambda v: encoder(v, np.float64), gives_matrix=True
-        )
-        return dataset.select(
-            "*", array_to_vector(points).alias(name, metadata={"ml_attr": self._attributes()})
-        )
+        points = on_matrix(values_column(dataset, self._schema), lambda v: encoder(v, np.float64), gives_matrix=True)
+        return dataset.select("*", array_to_vector(points).alias(name, metadata={"ml_attr": self._attributes()}))
 
     def _attributes(self) -> dict[str, Any]:
         """Marks the one-hot blocks, so that a sampler keeps them whole."""
@@ -99,10 +83,7 @@ class TableEncoderModel(Model, _TableEncoderParams):
             {"idx": at, "name": name if slots.count(name) == 1 else f"{name}[{at - slots.index(name)}]"}
             for at, name in enumerate(slots)
         ]
-        by_kind = {
-            "numeric": named[: len(encoder.number_slots)],
-            "binary": named[len(encoder.number_slots) :],
-        }
+        by_kind = {"numeric": named[: len(encoder.number_slots)], "binary": named[len(encoder.number_slots) :]}
         return {"num_attrs": len(named), "attrs": {kind: found for kind, found in by_kind.items() if found}}
 
     def _save_state(self, folder: Folder) -> dict[str, Any]:
@@ -125,11 +106,7 @@ class _SlicingModel(Model, HasFeatures, Saveable):
             vectors = array_to_vector(vectors)
         sliced = private_name(dataset, "sliced")
         slicer = VectorSlicer(inputCol=alias, outputCol=sliced, indices=self.selectedFeatures)
-        return (
-            slicer.transform(dataset.select("*", vectors.alias(alias)))
-            .drop(alias)
-            .withColumnRenamed(sliced, output)
-        )
+        return slicer.transform(dataset.select("*", vectors.alias(alias))).drop(alias).withColumnRenamed(sliced, output)
 
     def _save_state(self, folder: Folder) -> dict[str, Any]:
         return {"selected": self.selectedFeatures}

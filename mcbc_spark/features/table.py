@@ -34,9 +34,7 @@ class Table:
         return replace(self, rows=rows, counts=counts, mass=mass)
 
     def where(self, wanted: Callable[[Block], np.ndarray]) -> "Table":
-        return replace(self, sample=take(self.sample, wanted(self.sample))).with_rows(
-            self.rows.filter(wanted)
-        )
+        return replace(self, sample=take(self.sample, wanted(self.sample))).with_rows(self.rows.filter(wanted))
 
     def constant_slots(self) -> np.ndarray:
         """Slots that hold one value, or none, throughout the sample."""

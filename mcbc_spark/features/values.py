@@ -40,8 +40,7 @@ def values_column(frame: DataFrame, schema: Schema) -> Column:
             pieces += [_MISSING] * feature.width
         elif kind_of(types[name]) not in _READABLE_AS[feature.kind]:
             raise UsageError(
-                f"The column {name!r} is a {types[name].simpleString()}, but was a {feature.type} in training. "
-                "Cast it."
+                f"The column {name!r} is a {types[name].simpleString()}, but was a {feature.type} in training. Cast it."
             )
         elif feature.kind in ("vector", "array"):
             pieces.append(_sequence(name, types[name], feature.width))
@@ -91,7 +90,5 @@ def _sequence(name: str, data_type: T.DataType, width: int) -> Column:
     else:
         present = vector_to_array(column(name))
     filled = F.when(column(name).isNull(), F.array_repeat(missing, width)).otherwise(present)
-    ragged = refusal(
-        f"The rows of {name!r} differ in length: {width} was expected. Give them all one length."
-    )
+    ragged = refusal(f"The rows of {name!r} differ in length: {width} was expected. Give them all one length.")
     return F.when(F.size(filled) == width, filled).otherwise(ragged)

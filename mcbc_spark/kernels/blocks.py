@@ -43,9 +43,7 @@ def concat(blocks: Iterable[Block]) -> Block:
     if len(filled) <= 1:
         return filled[0] if filled else {}
     return {
-        name: (np.concatenate if isinstance(first, np.ndarray) else pa.concat_arrays)(
-            [b[name] for b in filled]
-        )
+        name: (np.concatenate if isinstance(first, np.ndarray) else pa.concat_arrays)([b[name] for b in filled])
         for name, first in filled[0].items()
     }
 

@@ -29,9 +29,7 @@ def fit_sigmoid(scores: np.ndarray, rare: np.ndarray, weights: np.ndarray) -> Si
     from scipy.optimize import minimize
 
     positive = scores[scores > 0]
-    cushion = (
-        1e-12 if len(positive) in (0, len(scores)) else max(float(np.quantile(positive, 0.05)) / 2, 1e-12)
-    )
+    cushion = 1e-12 if len(positive) in (0, len(scores)) else max(float(np.quantile(positive, 0.05)) / 2, 1e-12)
     shares = weights / weights.sum()
     raw = Sigmoid(cushion=cushion).log_odds(scores)
     centre = shares @ raw

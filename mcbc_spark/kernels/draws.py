@@ -9,9 +9,7 @@ _ODD = 0x9E3779B97F4A7C15
 
 def rehash(keys: np.ndarray, purpose: str) -> np.ndarray:
     """Fresh 64-bit keys, independent for each purpose (the SplitMix64 finaliser)."""
-    bits = keys.astype(np.int64, copy=False).view(np.uint64) + np.uint64(
-        crc32(purpose.encode()) * _ODD % 2**64
-    )
+    bits = keys.astype(np.int64, copy=False).view(np.uint64) + np.uint64(crc32(purpose.encode()) * _ODD % 2**64)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits ^= bits >> np.uint64(shift)
         bits *= np.uint64(multiplier)

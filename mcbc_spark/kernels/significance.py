@@ -89,9 +89,7 @@ def bootstrap_average_precision(
     batches = []
     for _ in range(_REPLICATES // _REPLICATES_AT_ONCE):
         rare_draws, common_draws = _draws(len(rare_weight), generator), _draws(len(common_weight), generator)
-        batches.append(
-            [_average_precision(hits @ rare_draws, misses @ common_draws) for hits, misses in tallies]
-        )
+        batches.append([_average_precision(hits @ rare_draws, misses @ common_draws) for hits, misses in tallies])
     return np.hstack(batches)
 
 
@@ -104,9 +102,7 @@ def _tally(cuts: np.ndarray, ranks: np.ndarray, weight: np.ndarray) -> sparse.cs
 
 def _draws(rows: int, generator: np.random.Generator) -> np.ndarray:
     """How often each row is drawn, with a column for each replicate."""
-    counts = [
-        np.bincount(generator.integers(rows, size=rows), minlength=rows) for _ in range(_REPLICATES_AT_ONCE)
-    ]
+    counts = [np.bincount(generator.integers(rows, size=rows), minlength=rows) for _ in range(_REPLICATES_AT_ONCE)]
     return np.ascontiguousarray(np.transpose(counts), dtype=float)
 
 

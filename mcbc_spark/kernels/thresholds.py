@@ -21,11 +21,7 @@ class Aim:
     costs: list[float] | None = None
 
     def __post_init__(self) -> None:
-        shares = {
-            "targetPrecision": self.precision,
-            "targetRecall": self.recall,
-            "flagShare": self.flag_share,
-        }
+        shares = {"targetPrecision": self.precision, "targetRecall": self.recall, "flagShare": self.flag_share}
         given = [name for name, value in {**shares, "costs": self.costs}.items() if value is not None]
         if len(given) > 1:
             raise UsageError(f"A threshold has one aim, but {' and '.join(given)} are set. Keep one.")
@@ -33,9 +29,7 @@ class Aim:
             if share is not None and not 0 < share <= 1:
                 raise UsageError(f"{name} is {share}. Give a share above 0 and at most 1, such as 0.8.")
         if self.costs is not None and (len(self.costs) != 2 or not all(0 < c < np.inf for c in self.costs)):
-            raise UsageError(
-                f"costs is {self.costs}. Give two positive costs: a false alarm's, then a miss's."
-            )
+            raise UsageError(f"costs is {self.costs}. Give two positive costs: a false alarm's, then a miss's.")
 
     def __str__(self) -> str:
         if self.costs:

@@ -15,19 +15,13 @@ from mcbc_spark.errors import UsageError, suggest
 from mcbc_spark.features.space import Space
 from mcbc_spark.kernels.blocks import Block
 from mcbc_spark.learners.base import Learner, Lesson, Predictor
-from mcbc_spark.learners.boosting_engines import (
-    Course,
-    distributed_boosting_works,
-    train_in_process,
-    train_in_spark,
-)
+from mcbc_spark.learners.boosting_engines import Course, distributed_boosting_works, train_in_process, train_in_spark
 from mcbc_spark.learners.tree_view import TreeView
 from mcbc_spark.runtime.persistence import Folder
 from mcbc_spark.runtime.workspace import Workspace
 from mcbc_spark.sampling.population import Population
 
 _REGULARISED = {
-    "max_depth": 5,
     "subsample": 0.8,
     "colsample_bynode": 0.5,
     "max_delta_step": 1.0,
@@ -35,8 +29,8 @@ _REGULARISED = {
     "min_child_weight": 1.0,
     "reg_lambda": 1.0,
 }
-_LEARNING_RATE = {True: 0.08, False: 0.12}
-_MOST_ROUNDS = 1_000
+_TOTAL_STEP = 48
+_LEAST_MULTICLASS_ROUNDS = 50
 _LIBRARY_ROUNDS = 100
 _ALIASES = {
     "eta": "learning_rate",
@@ -149,14 +143,19 @@ class Boosting(Learner):
     def works_in_spark(self, work: Workspace) -> bool:
         return distributed_boosting_works(work)
 
-    def resolved(self, classes: int) -> dict[str, Any]:
-        ours = {} if self.library_defaults else _REGULARISED | {"learning_rate": _LEARNING_RATE[classes == 2]}
-        return {"tree_method": "hist", **ours, **self.params}
+    def resolved(self, classes: int, rare_rows: int) -> dict[str, Any]:
+        """More rare rows bear larger steps and deeper trees. Softmax halves each step, so its rate is doubled."""
+        rate = float(np.clip(0.08 * np.sqrt(rare_rows / 500), 0.08, 0.2))
+        depth = int(np.clip(5 + np.log(rare_rows / 2_000) // np.log(5), 5, 8))
+        ours = _REGULARISED | {"learning_rate": rate if classes == 2 else 2 * rate, "max_depth": depth}
+        return {"tree_method": "hist", **({} if self.library_defaults else ours), **self.params}
 
     def fit(self, lesson: Lesson, stopping: Block | None = None, rounds: int | None = None) -> Trees:
         population, classes = lesson.population, len(lesson.counts)
         view = population.space if self.library_defaults else self._view(population)
-        params = _by_position(self.resolved(classes), view.sources, population.table.schema.owners())
+        params = _by_position(
+            self.resolved(classes, population.whole_rare_rows), view.sources, population.table.schema.owners()
+        )
         # A fixed base score keeps the model exact between XGBoost 2 and 3, in both directions.
         params |= {"base_score": 0.5, "random_state": population.settings["seed"] % 2**31}
         rounds = params.pop("n_estimators", _LIBRARY_ROUNDS if self.library_defaults else rounds)
@@ -165,19 +164,15 @@ class Boosting(Learner):
         else:
             watched, rounds = None, rounds or _LIBRARY_ROUNDS
         to_prior = (
-            None
-            if self.library_defaults or "n_estimators" in self.params
-            else lesson.mass[-1] / lesson.mass.sum()
+            None if self.library_defaults or "n_estimators" in self.params else lesson.mass[-1] / lesson.mass.sum()
         )
-        course = Course(params, classes, rounds or _MOST_ROUNDS, watched, to_prior)
+        course = Course(params, classes, rounds or _most_rounds(params["learning_rate"], classes), watched, to_prior)
         # Weights that average below one would make every leaf look too small to split.
         scale = max(1.0, population.table.counts.sum() / population.table.mass.sum())
         rows = lesson.rows.map(lambda b: b | {"values": view(b["values"]), "weight": b["weight"] * scale})
         try:
             if population.spark_work:
-                booster = train_in_spark(
-                    population.spark_work, rows, int(lesson.counts.sum()), course, self.workers
-                )
+                booster = train_in_spark(population.spark_work, rows, int(lesson.counts.sum()), course, self.workers)
             else:
                 booster = train_in_process(rows.collect(), course)
         except xgboost.core.XGBoostError as error:
@@ -193,14 +188,17 @@ class Boosting(Learner):
         slanted = self.slanted and not any(name.endswith("_constraints") for name in self.params)
         table, levels = population.table, population.settings["maxLevels"]
         return population.shared(
-            f"tree view {slanted}",
-            lambda: TreeView.fit(table, levels, population.encoder if slanted else None),
+            f"tree view {slanted}", lambda: TreeView.fit(table, levels, population.encoder if slanted else None)
         )
 
 
-def _by_position(
-    params: Mapping[str, Any], sources: list[dict[int, float]], owners: list[str]
-) -> dict[str, Any]:
+def _most_rounds(rate: float, classes: int) -> int:
+    """A round grows a tree for each class, so with more classes fewer rounds are affordable."""
+    rounds = _TOTAL_STEP / max(rate, 1e-3)
+    return round(rounds if classes == 2 else max(_LEAST_MULTICLASS_ROUNDS, 3 * rounds / classes))
+
+
+def _by_position(params: Mapping[str, Any], sources: list[dict[int, float]], owners: list[str]) -> dict[str, Any]:
     """Constraints name the user's columns; XGBoost wants the positions of ours."""
     params = dict(params)
     columns = [owners[next(iter(slots))] for slots in sources]
@@ -217,8 +215,7 @@ def _by_position(
         params["monotone_constraints"] = f"({','.join(str(signs.get(name, 0)) for name in columns)})"
     if "interaction_constraints" in params:
         sets = [
-            {known(name, "interaction_constraints") for name in names}
-            for names in params["interaction_constraints"]
+            {known(name, "interaction_constraints") for name in names} for names in params["interaction_constraints"]
         ]
         params["interaction_constraints"] = str(
             [[at for at, name in enumerate(columns) if name in names] for names in sets]

@@ -21,8 +21,9 @@ from mcbc_spark.runtime.threads import abandoned, cores
 from mcbc_spark.runtime.workspace import Workspace, log
 
 _CHECK_EVERY = 5
-_PATIENCE = 25
-_LEAST_GAIN = 0.001
+_PATIENCE = 20
+_LEAST_GAIN = 0.003
+"""As a share of the first loss, so that a table that is nearly solved stops too."""
 _RETRIES = 2
 _ROWS_A_WORKER = 2_000
 
@@ -51,6 +52,7 @@ class Schedule(xgboost.callback.TrainingCallback):
         steps = 0 if course.prior is None else -np.log(min(course.prior, 1 - course.prior) * course.classes)
         self._opening = int(np.clip(np.ceil(steps * (1 if course.classes == 2 else 1.5)), 0, 20))
         self._margins: Any = 0.0
+        self._least_gain = 0.0
         self._seen, self._best_round, self._best_loss, self._last_gain = 0, 0, np.inf, (0, np.inf)
 
     def before_iteration(self, model: xgboost.Booster, epoch: int, evals_log: Any) -> bool:
@@ -75,7 +77,8 @@ class Schedule(xgboost.callback.TrainingCallback):
         if loss < self._best_loss:
             self._best_round, self._best_loss = done, loss
             model.set_attr(best_round=str(done))
-        if loss < self._last_gain[1] * (1 - _LEAST_GAIN):
+        self._least_gain = self._least_gain or _LEAST_GAIN * loss
+        if loss < self._last_gain[1] - self._least_gain:
             self._last_gain = done, loss
         return done - self._last_gain[0] >= _PATIENCE
 
@@ -109,9 +112,7 @@ def _obstacle(work: Workspace) -> str | None:
     return None
 
 
-def train_in_spark(
-    work: Workspace, rows: Rows, count: int, course: Course, workers: int | None
-) -> xgboost.Booster:
+def train_in_spark(work: Workspace, rows: Rows, count: int, course: Course, workers: int | None) -> xgboost.Booster:
     # A setting that XGBoost refuses raises here, and is not taken for a lost worker below.
     xgboost.Booster(course.params | {"num_feature": 1}).save_config()
     frame = work.on_spark(rows).to_frame(

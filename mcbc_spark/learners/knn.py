@@ -12,6 +12,7 @@ from mcbc_spark.neighbors.search import Index, LocalIndex, Search
 from mcbc_spark.runtime.persistence import Folder
 from mcbc_spark.runtime.rows import LocalRows, Rows
 from mcbc_spark.runtime.spark_rows import SparkRows
+from mcbc_spark.runtime.staging import literal_path
 from mcbc_spark.runtime.workspace import Workspace
 
 _CARRIED = ("class", "weight")
@@ -29,15 +30,11 @@ class Ballot:
         votes = found["near_weight"] * np.isfinite(distance)
         if self.weighting == "distance":
             touching = distance < 1e-6
-            votes = votes * np.where(
-                touching.any(axis=1, keepdims=True), touching, 1 / np.maximum(distance, 1e-6)
-            )
+            votes = votes * np.where(touching.any(axis=1, keepdims=True), touching, 1 / np.maximum(distance, 1e-6))
         elif self.weighting == "rank":
             votes = votes * np.arange(distance.shape[1], 0, -1)
         cells = np.arange(len(votes))[:, None] * self.classes + found["near_class"]
-        totals = np.bincount(cells.ravel(), votes.ravel() + 1e-300, len(votes) * self.classes).reshape(
-            -1, self.classes
-        )
+        totals = np.bincount(cells.ravel(), votes.ravel() + 1e-300, len(votes) * self.classes).reshape(-1, self.classes)
         return totals / totals.sum(axis=1, keepdims=True)
 
 
@@ -71,9 +68,7 @@ class Neighborhoods(Predictor):
         references = self.index.references
         rows = LocalRows(references) if isinstance(references, dict) else references
         frame = (
-            Workspace(folder.spark)
-            .on_spark(rows)
-            .to_frame(_SAVED_ROWS, lambda b: only(b, "key", "point", *_CARRIED))
+            Workspace(folder.spark).on_spark(rows).to_frame(_SAVED_ROWS, lambda b: only(b, "key", "point", *_CARRIED))
         )
         frame.write.parquet(folder.path)
         state = {"space": self.space, "ballot": self.ballot, "search": self.search}
@@ -84,7 +79,7 @@ class Neighborhoods(Predictor):
         search = Search(**state["search"])
         centres = None if state["centres"] is None else np.array(state["centres"], dtype=np.float32)
         with Workspace(folder.spark, title="loading") as work:
-            references = SparkRows.of_frame(work, folder.spark.read.parquet(folder.path))
+            references = SparkRows.of_frame(work, folder.spark.read.parquet(literal_path(folder.path)))
             count, byte_count = references.extent()
             if count != state["rows"]:
                 raise ValueError(f"{folder.path} holds {count:,} rows, not {state['rows']:,}")

@@ -48,9 +48,7 @@ class KNNClassifier(Estimator, _KNNParams):
             population = Population(table, labels, settings, None, for_training=True)
             work.step("Indexing the rows")
             voting = Voting(
-                settings["numNeighbors"],
-                settings["weights"],
-                Search(settings["exactRows"], settings["numProbes"]),
+                settings["numNeighbors"], settings["weights"], Search(settings["exactRows"], settings["numProbes"])
             )
             predictor = voting.fit(Lesson(population, table.rows.add("class", relabel), counts, mass))
             predictor.keep_cached()
@@ -74,18 +72,14 @@ class KNNClassificationModel(Model, _KNNParams):
         self._require_free_outputs(dataset)
         values = values_column(dataset, self._schema.renamed(self._value("featuresCol")))
         if predictor.in_memory:
-            voted = dataset.select(
-                "*", on_matrix(values, predictor.probabilities, gives_matrix=True).alias(votes)
-            )
+            voted = dataset.select("*", on_matrix(values, predictor.probabilities, gives_matrix=True).alias(votes))
         else:
-            voted = joined_back(
-                dataset, values, predictor.predict, lambda block: block["probabilities"], votes
-            )
+            voted = joined_back(dataset, values, predictor.predict, lambda block: block["probabilities"], votes)
         shares = array_to_vector(F.col(votes))
         winner = (F.expr(f"array_position({votes}, array_max({votes}))") - 1).cast("double")
-        return self._with_outputs(
-            voted, rawPredictionCol=shares, probabilityCol=shares, predictionCol=winner
-        ).drop(votes)
+        return self._with_outputs(voted, rawPredictionCol=shares, probabilityCol=shares, predictionCol=winner).drop(
+            votes
+        )
 
     def _save_state(self, folder: Folder) -> dict[str, Any]:
         return {"schema": self._schema, "learner": self._predictor.save(folder / "data")}
@@ -96,9 +90,7 @@ class KNNClassificationModel(Model, _KNNParams):
 
 
 def _as_indices(values: list[Any], name: str) -> np.ndarray:
-    if not all(
-        isinstance(v, float) and v.is_integer() and 0 <= v < limits.MAX_SAMPLER_CLASSES for v in values
-    ):
+    if not all(isinstance(v, float) and v.is_integer() and 0 <= v < limits.MAX_SAMPLER_CLASSES for v in values):
         raise UsageError(
             f"KNNClassifier needs labels 0, 1, 2 and so on, but {name!r} holds {values[:8]}. Use StringIndexer first."
         )

@@ -28,27 +28,17 @@ class HasOutputs(Configurable):
         require_free_names(frame, self._output_names())
 
     def _with_outputs(self, frame: DataFrame, **by_param: Column) -> DataFrame:
-        return frame.select(
-            "*", *(by_param[param].alias(name) for param, name in self._output_names().items())
-        )
+        return frame.select("*", *(by_param[param].alias(name) for param, name in self._output_names().items()))
 
 
 def joined_back(
-    frame: DataFrame,
-    values: Column,
-    score: Callable[[Rows], Rows],
-    result: Callable[[Block], np.ndarray],
-    output: str,
+    frame: DataFrame, values: Column, score: Callable[[Rows], Rows], result: Callable[[Block], np.ndarray], output: str
 ) -> DataFrame:
     """For a predictor too large to travel: each distinct row goes to it, and its array of results comes back."""
     key = private_name(frame, "key")
     with Workspace(frame.sparkSession, title="scoring") as work:
-        rows = SparkRows.of_frame(
-            work, frame.select(values.alias("values")).withColumn("key", F.xxhash64("values"))
-        )
+        rows = SparkRows.of_frame(work, frame.select(values.alias("values")).withColumn("key", F.xxhash64("values")))
         scored = work.on_spark(score(distinct(rows, lambda block: block["key"])))
-        results = scored.to_frame(
-            f"{key} long, {output} array<double>", lambda b: {key: b["key"], output: result(b)}
-        )
+        results = scored.to_frame(f"{key} long, {output} array<double>", lambda b: {key: b["key"], output: result(b)})
         work.keep_cached()
     return frame.select("*", F.xxhash64(values).alias(key)).join(results, key, "left").drop(key)

@@ -69,9 +69,7 @@ class FittedModel(Predictor):
             return carried | {"values": block["values"], "point": point}
 
         schema = ", ".join(f"{name} {kind}" for name, kind in _CARRIED.items())
-        frame = self.work.on_spark(rows).to_frame(
-            f"{schema}, values array<double>, point array<double>", columns
-        )
+        frame = self.work.on_spark(rows).to_frame(f"{schema}, values array<double>, point array<double>", columns)
         scored = self.with_probabilities(frame, array_to_vector(frame.point), "probabilities")
         return SparkRows.of_frame(self.work, scored.drop("point"))
 
@@ -104,24 +102,16 @@ class SparkML(Learner):
             "key long, weight double, label double, point array<double>", columns
         )
         # The same rows in the same places make a learner that draws by partition repeatable.
-        partitions = max(
-            int(lesson.counts.sum()) // _ROWS_A_PARTITION, column_setting(classifier, "num_workers") or 1
-        )
+        partitions = max(int(lesson.counts.sum()) // _ROWS_A_PARTITION, column_setting(classifier, "num_workers") or 1)
         frame = frame.repartition(int(partitions), "key").sortWithinPartitions("key")
         frame = frame.select(
             array_to_vector(frame.point).alias(_FEATURES, metadata=self.metadata or {}), "label", "weight"
         )
-        names = {"featuresCol": _FEATURES, "labelCol": "label"} | {
-            name: private_name(frame, name) for name in _OUTPUTS
-        }
+        names = {"featuresCol": _FEATURES, "labelCol": "label"} | {name: private_name(frame, name) for name in _OUTPUTS}
         if not np.allclose(lesson.mass, lesson.counts) or column_setting(classifier, "weightCol"):
             if not classifier.hasParam("weightCol"):
-                raise UsageError(
-                    f"{self.name} takes no weights, which these rows have. Choose a classifier that does."
-                )
+                raise UsageError(f"{self.name} takes no weights, which these rows have. Choose a classifier that does.")
             names["weightCol"] = "weight"
-        configured = classifier.copy(
-            {classifier.getParam(n): v for n, v in names.items() if classifier.hasParam(n)}
-        )
+        configured = classifier.copy({classifier.getParam(n): v for n, v in names.items() if classifier.hasParam(n)})
         with work.scratch():
             return FittedModel(configured.fit(work.cache(frame)), space, work)

@@ -39,12 +39,8 @@ class Slants:
         points = numbers(rows, np.float64)
         correlation = np.nan_to_num(correlation_matrix(points))
         strength = np.where(np.abs(correlation) < _SAME_COLUMN, np.abs(correlation), 0)
-        closest = {
-            (min(at, other), max(at, other)) for at, other in enumerate(strength.argmax(axis=1).tolist())
-        }
-        strong = sorted(
-            (pair for pair in closest if strength[pair] > _CORRELATED), key=lambda p: (-strength[p], p)
-        )
+        closest = {(min(at, other), max(at, other)) for at, other in enumerate(strength.argmax(axis=1).tolist())}
+        strong = sorted((pair for pair in closest if strength[pair] > _CORRELATED), key=lambda p: (-strength[p], p))
         first, second = np.array(strong[:_MOST_PAIRS], dtype=np.int64).reshape(-1, 2).T
         factors = np.sign(correlation[first, second]) * numbers.scale[first] / numbers.scale[second]
         # Columns of like spread mostly share a unit, and then their plain difference has a meaning.
@@ -55,9 +51,7 @@ class Slants:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Slants":
         pairs = np.array(saved["pairs"], dtype=np.int64).reshape(-1, 2)
-        return cls(
-            pairs, np.array(saved["factors"]), Encoder.from_json(saved["numbers"]), np.array(saved["axes"])
-        )
+        return cls(pairs, np.array(saved["factors"]), Encoder.from_json(saved["numbers"]), np.array(saved["axes"]))
 
     @property
     def sources(self) -> list[dict[int, float]]:
@@ -85,12 +79,10 @@ class TreeView:
         slots = np.flatnonzero(~table.schema.slots_of_kind("category") & ~table.constant_slots())
         levels, ranks = Levels.fit(table, max_levels), []
         for category in levels:
-            rare_rows, rows = (
-                np.bincount(category.index(values), w, len(category.codes) + 1) for w in (rare, None)
-            )
+            rare_rows, rows = (np.bincount(category.index(values), w, len(category.codes) + 1) for w in (rare, None))
             share = (rare_rows + _PRIOR_RARE_ROWS) / (rows + _PRIOR_RARE_ROWS / max(rare.mean(), 1e-9))
             ranks.append(np.unique(share, return_inverse=True)[1])
-        slants = slanted_by and Slants.fit(table, slanted_by)
+        slants = Slants.fit(table, slanted_by) if slanted_by else None
         return cls(slots if len(slots) or levels else np.zeros(1, dtype=np.int64), levels, ranks, slants)
 
     @classmethod
@@ -109,9 +101,7 @@ class TreeView:
         return [{slot: 1.0} for slot in own] + (self.slants.sources if self.slants else [])
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        parts = [
-            values if len(self.number_slots) == values.shape[1] else values.take(self.number_slots, axis=1)
-        ]
+        parts = [values if len(self.number_slots) == values.shape[1] else values.take(self.number_slots, axis=1)]
         parts += [ranks[c.index(values), None] for c, ranks in zip(self.levels, self.ranks, strict=True)]
         with np.errstate(all="ignore"):
             parts += self.slants(values) if self.slants else []

@@ -21,9 +21,7 @@ def cut_into_cells(references: Rows, count: int) -> np.ndarray:
     cell_count = int(np.clip(_CELLS_PER_ROOT * np.sqrt(count), 1, _MOST_CELLS))
     rate = cell_count * _SAMPLE_ROWS_A_CELL / count
     drawn = references.filter(lambda block: uniform(block["key"], "cells") < rate)
-    sample = drawn.map(
-        lambda block: {"key": rehash(block["key"], "centres"), "point": block["point"]}
-    ).collect()
+    sample = drawn.map(lambda block: {"key": rehash(block["key"], "centres"), "point": block["point"]}).collect()
     centres = cell_centres(sample["point"], cell_count)
     return centres[_spatial_order(centres, np.arange(len(centres)))]
 
@@ -46,7 +44,7 @@ class Cells:
 
     @classmethod
     def bundle(cls, references: Rows, centres: np.ndarray, row_bytes: float) -> "Cells":
-        sizes = references.total(lambda block: np.bincount(block["cell"], minlength=len(centres)))
+        sizes = references.total(lambda block: np.bincount(block["search_cell"], minlength=len(centres)))
         room = max(1, int(limits.GROUP_BYTES / row_bytes))
         spans = np.maximum(1, -(-sizes // room))
         firsts, bundle, filled = [], 0, 0
@@ -95,11 +93,8 @@ class Routes:
         yield take(queries, asker) | {"group": self._first_group(bundle) + copy}
 
     def residences(self, references: Block) -> Iterator[Block]:
-        cell = references["cell"]
-        bundle = (
-            self.cells.first_bundle[cell]
-            + rehash(references["key"], "bundle") % self.cells.bundle_counts[cell]
-        )
+        cell = references["search_cell"]
+        bundle = self.cells.first_bundle[cell] + rehash(references["key"], "bundle") % self.cells.bundle_counts[cell]
         for copy in range(self.copies[bundle].max()):
             needed = self.copies[bundle] > copy
             yield take(references, needed) | {"group": self._first_group(bundle[needed]) + copy}

@@ -37,6 +37,4 @@ def fetch(rows: Rows, by: str, source: Rows, groups: int) -> Rows:
         everything = source.collect()
         return rows.flat_map(lambda block: joined(block, everything))
     addressed = source.add("group", lambda block: rehash(block["key"], "fetch") % groups)
-    return rows.add("group", lambda block: rehash(block[by], "fetch") % groups).regroup(
-        joined, groups, addressed
-    )
+    return rows.add("group", lambda block: rehash(block[by], "fetch") % groups).regroup(joined, groups, addressed)

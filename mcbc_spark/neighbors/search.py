@@ -20,9 +20,7 @@ _EXACT_PAIRS_PER_SQUARED_BOUND = 2
 
 
 class HasSearch(Configurable):
-    exactRows = Setting(
-        30_000, integer(0), "Neighbours are exact among up to this many rows; past it, by cells."
-    )
+    exactRows = Setting(30_000, integer(0), "Neighbours are exact among up to this many rows; past it, by cells.")
     numProbes = Setting(16, integer(1), "How many of its nearest cells a row searches.")
 
 
@@ -31,9 +29,7 @@ class Search:
     exact_rows: int = 30_000
     probes: int = 16
 
-    def index(
-        self, references: Rows, k: int, carry: Sequence[str], query_count: int | None = None
-    ) -> "Index":
+    def index(self, references: Rows, k: int, carry: Sequence[str], query_count: int | None = None) -> "Index":
         """Prepare references for finding the k nearest. Each neighbour brings its columns in `carry`."""
         references = references.map(lambda block: only(block, "key", "point", *carry))
         # No more than k identical rows can ever be found, so a table full of them shrinks here.
@@ -52,13 +48,11 @@ class Search:
     ) -> "Index":
         """Put each reference into its cell, if there are cells."""
         if centres is not None:
-            references = references.add("cell", lambda block: nearest_cells(block["point"], centres, 1)[:, 0])
+            references = references.add("search_cell", lambda block: nearest_cells(block["point"], centres, 1)[:, 0])
         if references.is_local or centres is None:
             return LocalIndex(references.collect(), centres, self.probes, k, tuple(carry))
         references = references.materialise()
-        return SpreadIndex(
-            references, Cells.bundle(references, centres, row_bytes), self.probes, k, tuple(carry)
-        )
+        return SpreadIndex(references, Cells.bundle(references, centres, row_bytes), self.probes, k, tuple(carry))
 
 
 @dataclass(frozen=True)
@@ -78,7 +72,7 @@ class LocalIndex:
             found = exact_neighbors(points, references["point"], self.k)
         else:
             visits = nearest_cells(points, self.centres, self.probes)
-            found = neighbors_in_cells(points, visits, references["point"], references["cell"], self.k)
+            found = neighbors_in_cells(points, visits, references["point"], references["search_cell"], self.k)
         return queries | _findings(references, *found, self.carry)
 
     def nearest(self, queries: Rows) -> Rows:
@@ -104,24 +98,20 @@ class SpreadIndex:
         queries = self.references.beside(queries).materialise()
         count, byte_count = queries.extent()
         asking = distinct(queries.map(lambda block: only(block, "key", "point")), lambda block: block["key"])
-        asking = queries.beside(asking).add(
-            "visits", lambda b: nearest_cells(b["point"], cells.centres, probes)
-        )
+        asking = queries.beside(asking).add("visits", lambda b: nearest_cells(b["point"], cells.centres, probes))
         asking = asking.materialise()
         routes = cells.route(asking)
 
         def search_group(visitors: Block, residents: Block) -> list[Block]:
             found = neighbors_in_cells(
-                visitors["point"], visitors["visits"], residents["point"], residents["cell"], k
+                visitors["point"], visitors["visits"], residents["point"], residents["search_cell"], k
             )
             return [only(visitors, "key") | _findings(residents, *found, carry)]
 
         answers = asking.flat_map(routes.visits).regroup(
             search_group, routes.group_count, self.references.flat_map(routes.residences)
         )
-        groups = queries.group_count(
-            byte_count + count * min(probes, routes.group_count) * k * 8 * (1 + len(carry))
-        )
+        groups = queries.group_count(byte_count + count * min(probes, routes.group_count) * k * 8 * (1 + len(carry)))
 
         def by_key(block: Block) -> np.ndarray:
             return block["key"] % groups

@@ -27,8 +27,7 @@ def model_page(model: "ModelSummary") -> Page:
         tables=_metric_tables(model.metrics),
         notes=model.notes,
         warnings=model.warnings,
-        details=sections.column_tables(model.columns)
-        + sections.settings_tables(model.settings, model.versions),
+        details=sections.column_tables(model.columns) + sections.settings_tables(model.settings, model.versions),
     )
 
 
@@ -48,6 +47,10 @@ def _facts(model: "ModelSummary") -> dict[str, str]:
     if model.unlabelled_rows:
         facts["Without a label"] = f"{count(model.unlabelled_rows)}, not trained on"
     facts["Trained on"] = f"{count(model.kept_rows)} real and {count(model.synthetic_rows)} synthetic rows"
+    if model.mix.get("mcbc") == 0:
+        facts["Trained on"] = (
+            f"{count(model.kept_rows)} real rows; {count(model.synthetic_rows)} synthetic ones did not help"
+        )
     facts |= sections.column_facts(model.columns) | sections.elbow_fact(model.elbow)
     facts["Learner"] = f"{model.learner} ({model.engine} engine), fitted in {model.seconds:,.1f} s"
     if model.mix:

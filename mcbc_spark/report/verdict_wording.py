@@ -63,9 +63,7 @@ class _Verdict:
             finding += ", which is measurably better than every other method"
         if any(method == BASELINE and classifier != GIVEN for method, classifier in self._ranked.index):
             return finding, []
-        return finding, [
-            f"without scores for the method {BASELINE}, this does not show that resampling helps"
-        ]
+        return finding, [f"without scores for the method {BASELINE}, this does not show that resampling helps"]
 
     def _winner(self, better: list[Cell]) -> tuple[str, list[str]]:
         winner, *others = better

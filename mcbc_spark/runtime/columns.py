@@ -14,9 +14,7 @@ from mcbc_spark.kernels.blocks import matrix_from_arrow, matrix_to_arrow
 
 def quoted(name: str) -> str:
     if "${" in name:
-        raise UsageError(
-            f"Spark SQL would expand the variable in the column name {name!r}. Rename the column."
-        )
+        raise UsageError(f"Spark SQL would expand the variable in the column name {name!r}. Rename the column.")
     return "`" + name.replace("`", "``") + "`"
 
 
@@ -50,9 +48,7 @@ def require_free_names(frame: DataFrame, outputs: Mapping[str, str]) -> None:
     taken = {name.casefold() for name in frame.columns}
     for param, name in outputs.items():
         if name.casefold() in taken:
-            raise UsageError(
-                f"The table already has a column {name!r}. Set {param} to another name for ours."
-            )
+            raise UsageError(f"The table already has a column {name!r}. Set {param} to another name for ours.")
         taken.add(name.casefold())
 
 
@@ -74,9 +70,7 @@ def on_matrix(values: Column, compute: Callable[[np.ndarray], np.ndarray], *, gi
         return (to_arrow(matrix_from_arrow(batch)) for batch in batches)
 
     def on_pandas(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
-        return (
-            to_arrow(np.concatenate(batch.values).reshape(len(batch), -1)).to_pandas() for batch in batches
-        )
+        return (to_arrow(np.concatenate(batch.values).reshape(len(batch), -1)).to_pandas() for batch in batches)
 
     returns = "array<double>" if gives_matrix else "double"
     if hasattr(F, "arrow_udf"):  # from Spark 4.1; it spares one Python object for each row

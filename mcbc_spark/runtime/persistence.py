@@ -139,9 +139,7 @@ class _Reader(MLReader):
         stage._resetUid(metadata["uid"])
         stage._setDefault(**metadata["defaultParamMap"])
         stage.setParams(**metadata["paramMap"])
-        stage.setParams(
-            **{name: (folder / name).read_stage(kind) for name, kind in metadata["stages"].items()}
-        )
+        stage.setParams(**{name: (folder / name).read_stage(kind) for name, kind in metadata["stages"].items()})
         stage._load_state(metadata["state"], folder)
         return stage
 

@@ -14,15 +14,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from mcbc_spark.kernels.blocks import (
-    Block,
-    concat,
-    in_key_order,
-    matrix_from_arrow,
-    matrix_to_arrow,
-    nbytes,
-    size,
-)
+from mcbc_spark.kernels.blocks import Block, concat, in_key_order, matrix_from_arrow, matrix_to_arrow, nbytes, size
 from mcbc_spark.runtime import limits
 from mcbc_spark.runtime.rows import GroupStep, LocalRows, Rows, Step, bounded_blocks, split_by_group
 
@@ -43,9 +35,7 @@ class SparkRows(Rows):
         return cls(work, frame, lambda batches: _joined(map(_block_from_arrow, batches), limits.BLOCK_BYTES))
 
     @classmethod
-    def of_pieces(
-        cls, work: "Workspace", count: int, make: Callable[[int], Block], tasks: int
-    ) -> "SparkRows":
+    def of_pieces(cls, work: "Workspace", count: int, make: Callable[[int], Block], tasks: int) -> "SparkRows":
         def read(batches: Batches) -> Iterator[Block]:
             return (make(piece) for batch in batches for piece in batch.column(0).to_pylist())
 
@@ -65,13 +55,9 @@ class SparkRows(Rows):
             addressed, side_count = addressed.union(self.work.on_spark(other)._addressed(1)), 2
 
         def on_group(pieces: pd.DataFrame) -> pd.DataFrame:
-            sides = [
-                concat(map(pickle.loads, pieces.data[pieces.side == side])) for side in range(side_count)
-            ]
+            sides = [concat(map(pickle.loads, pieces.data[pieces.side == side])) for side in range(side_count)]
             made = step(*map(in_key_order, sides)) if all(sides) else []
-            return pd.DataFrame(
-                {"data": pd.Series([_pack(block) for block in made if size(block)], dtype=object)}
-            )
+            return pd.DataFrame({"data": pd.Series([_pack(block) for block in made if size(block)], dtype=object)})
 
         grouped = addressed.repartition(groups, "group").groupBy("group")
         return SparkRows(self.work, grouped.applyInPandas(on_group, "data binary"), _unpack)
@@ -108,9 +94,7 @@ class SparkRows(Rows):
         self.work.keep_cached(self._frame)
 
     def group_count(self, byte_count: float) -> int:
-        return max(
-            int(byte_count // limits.GROUP_BYTES) + 1, min(self.work.slots, int(byte_count // 2**18) + 1)
-        )
+        return max(int(byte_count // limits.GROUP_BYTES) + 1, min(self.work.slots, int(byte_count // 2**18) + 1))
 
     def shipped_if_small(self, byte_count: float) -> Rows:
         return LocalRows(self.collect()) if byte_count <= limits.SHIPPED_BYTES else self
@@ -122,9 +106,7 @@ class SparkRows(Rows):
         def emit(batches: Batches) -> Batches:
             for block in filter(size, read(batches)):
                 named = columns(block)
-                yield pa.RecordBatch.from_arrays(
-                    [_to_arrow(column) for column in named.values()], list(named)
-                )
+                yield pa.RecordBatch.from_arrays([_to_arrow(column) for column in named.values()], list(named))
 
         return self._frame.mapInArrow(emit, schema)
 

@@ -198,9 +198,7 @@ def _first_foreign_file(storage: Storage, folder: str) -> str | None:
 
 
 @contextmanager
-def staged_output(
-    spark: SparkSession, path: str, *, overwrite: bool, inputs: Sequence[str] = ()
-) -> Iterator[str]:
+def staged_output(spark: SparkSession, path: str, *, overwrite: bool, inputs: Sequence[str] = ()) -> Iterator[str]:
     """Yield a new path beside `path` to write a file or folder to, and move it there on success.
 
     Spark Connect cannot rename on storage that only the server reaches. There the path itself is

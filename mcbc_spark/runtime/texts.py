@@ -19,12 +19,7 @@ def reachable_storage(spark: SparkSession, path: str) -> Storage:
 
 
 def write_texts(
-    spark: SparkSession,
-    path: str,
-    content: str | Mapping[str, str],
-    *,
-    overwrite: bool,
-    inputs: Sequence[str] = (),
+    spark: SparkSession, path: str, content: str | Mapping[str, str], *, overwrite: bool, inputs: Sequence[str] = ()
 ) -> None:
     storage = reachable_storage(spark, path)
     with staged_output(spark, path, overwrite=overwrite, inputs=inputs) as staged:

@@ -52,9 +52,7 @@ class HasTarget(Configurable):
         labels, by_class = population.labels, {}
         for value, count in counts.items():
             if (index := labels.index_of(value)) is None:
-                raise UsageError(
-                    f"counts names {value!r}, which is no label value. {suggest(value, labels.names)}"
-                )
+                raise UsageError(f"counts names {value!r}, which is no label value. {suggest(value, labels.names)}")
             if not isinstance(count, int) or count < 1:
                 raise UsageError(f"counts asks for {count!r} rows of {value!r}. Give a whole number above 0.")
             by_class[index] = count * population.share_of_whole
@@ -92,9 +90,7 @@ class Sampler(Estimator, HasColumns, Saveable):
         outputs = ["syntheticCol", "classCol", *(["parentACol", "parentBCol"] if settings["idCol"] else [])]
         require_free_names(dataset, {param: settings[param] for param in outputs if param in settings})
         with Workspace(dataset.sparkSession, settings["engine"], type(self).__name__) as work:
-            source = read_table(
-                work, dataset, settings, many_classes=self.many_classes, payload=payload_columns
-            )
+            source = read_table(work, dataset, settings, many_classes=self.many_classes, payload=payload_columns)
             table = source.table
             rare_bytes = table.counts[1:].sum() * table.row_bytes
             in_spark = work.chooses_spark(rare_bytes, large=rare_bytes > limits.SHIPPED_BYTES)
@@ -129,9 +125,7 @@ class Sampler(Estimator, HasColumns, Saveable):
 
     def _summarise(self, source: Source, population: Population, plan: Plan) -> ResampleSummary:
         labels, before = source.census.labels, source.table.counts
-        after = np.array(
-            [plan.replaced[at][1] if at in plan.replaced else rows for at, rows in enumerate(before)]
-        )
+        after = np.array([plan.replaced[at][1] if at in plan.replaced else rows for at, rows in enumerate(before)])
         for growth in plan.growths:
             after[growth.recipe.index] += growth.count
         return ResampleSummary(

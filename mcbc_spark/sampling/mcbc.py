@@ -29,9 +29,7 @@ class HasMCBC(HasPreset, HasElbow, HasInterpolation):
 class MCBCSMOTE(Sampler, HasMCBC):
     """Splits the majority into clusters, and grows the minority only to the average cluster's size."""
 
-    classCol = Setting(
-        "mcbc_class", text, "The column to add: the majority's cluster, or k for the minority."
-    )
+    classCol = Setting("mcbc_class", text, "The column to add: the majority's cluster, or k for the minority.")
 
     many_classes = False
 
@@ -40,9 +38,7 @@ class MCBCSMOTE(Sampler, HasMCBC):
         clusters = population.clusters(self._value("k"))  # encode, select, and cluster at the elbow
         plan = Plan(clusters=clusters)
         if not clusters.elbow.clear:
-            plan.notes.append(
-                f"The SSE curve has no clear elbow; k = {len(clusters)} is the smallest near tie."
-            )
+            plan.notes.append(f"The SSE curve has no clear elbow; k = {len(clusters)} is the smallest near tie.")
         majority_rows, minority_rows = population.table.counts.tolist()
         count = round(majority_rows / len(clusters)) - minority_rows  # up to the cap
         if count <= 0:
@@ -57,9 +53,7 @@ class MCBCSMOTE(Sampler, HasMCBC):
         minority = Minority(population, 1, self._search(), plan.notes)
         minority.locate()
         if not paper:
-            minority.measure_crowding(
-                _CROWDING_NEIGHBORS, LocalRows(population.table.sample_by_class(_CROWDING_ROWS))
-            )
+            minority.measure_crowding(_CROWDING_NEIGHBORS, LocalRows(population.table.sample_by_class(_CROWDING_ROWS)))
         if self._value("boundaryRule"):
             minority.keep_within(clusters.centres)
         seeds = _favour_sparse_areas(minority.partnered(self._value("numNeighbors")), minority.count)

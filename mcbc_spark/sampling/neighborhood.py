@@ -23,10 +23,10 @@ def with_crowding(rows: Rows, count: int, everyone: Rows, neighbors: int, search
 
 
 def with_partners(rows: Rows, count: int, neighbors: int, search: Search, cells: int = 1) -> tuple[Rows, int]:
-    """Add `partners` (keys), `partner_count` and `spacing`, the mean distance to them. Also gives how many there can be.
+    """Add `partners` (keys), `partner_count` and `spacing`, the mean distance to them.
 
     A row's copies are no partners, and a row with no other to go to partners itself. With several `cells`,
-    partners share the row's `cell`, unless it is alone there.
+    partners share the row's `cell`, unless it is alone there. Also gives the most partners that a row can have.
     """
     apart = 0.0
     if cells > 1:
@@ -36,9 +36,7 @@ def with_partners(rows: Rows, count: int, neighbors: int, search: Search, cells:
         rows = rows.add("point", lambda block: np.hstack([block["point"], axes[block["cell"]]]))
     else:
         rows = rows.add("cell", lambda block: np.zeros(len(block["key"]), dtype=np.int64))
-    references = distinct(
-        rows.map(lambda b: only(b, "key", "point", "content", "cell")), lambda b: b["content"]
-    )
+    references = distinct(rows.map(lambda b: only(b, "key", "point", "content", "cell")), lambda b: b["content"])
     index = search.index(references, neighbors + 1, ["key", "content", "cell"], count)
 
     def choose(block: Block) -> Block:
@@ -47,9 +45,7 @@ def with_partners(rows: Rows, count: int, neighbors: int, search: Search, cells:
         at_home = (others & same_cell).any(axis=1, keepdims=True)
         usable = _first(others & (same_cell | ~at_home), neighbors)
         found = usable.sum(axis=1)
-        distances = np.sqrt(
-            np.maximum(np.where(usable, block["distance"], 0) ** 2 - 2 * apart**2 * ~same_cell, 0)
-        )
+        distances = np.sqrt(np.maximum(np.where(usable, block["distance"], 0) ** 2 - 2 * apart**2 * ~same_cell, 0))
         partners = np.take_along_axis(block["near_key"], np.argsort(~usable, axis=1, kind="stable"), axis=1)
         return only(block, "key", "crowding", "cell") | {
             "partners": np.where(found[:, None] > 0, partners[:, :neighbors], block["key"][:, None]),

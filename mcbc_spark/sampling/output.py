@@ -49,10 +49,7 @@ def synthetic_frame(rows: SparkRows, source: Source) -> DataFrame:
         elif name in spans and name != roles.id and not isinstance(field.dataType, T.NullType):
             made[alias] = _feature(*spans[name], payload.get(name), field.dataType)
     parents = ["a", "b"] if roles.id else []
-    made |= {
-        side: (_parent(side, payload[roles.id or ""]), frame.schema[roles.id or ""].dataType)
-        for side in parents
-    }
+    made |= {side: (_parent(side, payload[roles.id or ""]), frame.schema[roles.id or ""].dataType) for side in parents}
     makers = {alias: maker for alias, (maker, _) in made.items()}
 
     def columns(block: Block) -> Block:
@@ -68,9 +65,7 @@ def synthetic_frame(rows: SparkRows, source: Source) -> DataFrame:
             return alias
         if isinstance(wanted, T.UserDefinedType):
             return F.when(F.col(alias).isNotNull(), array_to_vector(F.col(alias)))
-        return F.col(alias).cast(
-            T.ArrayType(wanted.elementType) if isinstance(wanted, T.ArrayType) else wanted
-        )
+        return F.col(alias).cast(T.ArrayType(wanted.elementType) if isinstance(wanted, T.ArrayType) else wanted)
 
     return emitted.select(*(restored(f"c{at}", field.dataType) for at, field in enumerate(fields)), *parents)
 
@@ -78,20 +73,14 @@ def synthetic_frame(rows: SparkRows, source: Source) -> DataFrame:
 def kept_frame(work: Workspace, source: Source, kept: Rows, count: int, shrunk: list[int]) -> DataFrame:
     """The table, with only the chosen rows of the classes that shrink."""
     frame, scan = source.scan.frame, source.scan
-    content, row_class, quota, turn = (
-        private_name(frame, name) for name in ("content", "class", "quota", "turn")
-    )
+    content, row_class, quota, turn = (private_name(frame, name) for name in ("content", "class", "quota", "turn"))
     chosen = work.on_spark(kept.map(lambda block: only(block, "content", "class")))
-    quotas = chosen.to_frame(f"{content} long, {row_class} int", lambda block: block).groupBy(
-        content, row_class
-    )
+    quotas = chosen.to_frame(f"{content} long, {row_class} int", lambda block: block).groupBy(content, row_class)
     plan = quotas.agg(F.count(F.lit(1)).alias(quota))
     classes = class_column(scan.label, source.census.class_of)
     shrinks = F.coalesce(classes.isin(shrunk), F.lit(False))
     keyed = frame.where(shrinks).select("*", scan.content().alias(content), classes.alias(row_class))
-    joined = keyed.join(
-        F.broadcast(plan) if count * 32 < limits.SHIPPED_BYTES else plan, [content, row_class]
-    )
+    joined = keyed.join(F.broadcast(plan) if count * 32 < limits.SHIPPED_BYTES else plan, [content, row_class])
     # Rows with the same features may differ elsewhere, so the whole row decides which of them stay.
     in_turn = Window.partitionBy(content, row_class).orderBy(F.xxhash64(F.expr("string(struct(*))")))
     survivors = joined.withColumn(turn, F.row_number().over(in_turn)).where(F.col(turn) <= F.col(quota))
@@ -110,23 +99,17 @@ def _weight(whole: bool) -> Maker:
     return lambda block: pa.array(np.rint(block["weight"]) if whole else block["weight"])
 
 
-def _feature(
-    feature: Feature, span: slice, field: int | None, data_type: T.DataType
-) -> tuple[Maker, T.DataType]:
+def _feature(feature: Feature, span: slice, field: int | None, data_type: T.DataType) -> tuple[Maker, T.DataType]:
     slot = span.start
     if feature.kind in ("vector", "array"):
         return _sequence(span, nulls=feature.kind == "array"), T.ArrayType(T.DoubleType())
     if _lives_in_values(feature):
-        return (
-            lambda block: _numbers(block["columns"][slot]).cast(_FLOATS[feature.type], safe=False)
-        ), data_type
+        return (lambda block: _numbers(block["columns"][slot]).cast(_FLOATS[feature.type], safe=False)), data_type
     first, second = _parent("a", field or 0), _parent("b", field or 0)
 
     def nearer_parent(block: Block) -> pa.Array:
         nearer_b = block["nearer_b"]
-        return pc.if_else(
-            pa.array(nearer_b[:, min(slot, nearer_b.shape[1] - 1)]), second(block), first(block)
-        )
+        return pc.if_else(pa.array(nearer_b[:, min(slot, nearer_b.shape[1] - 1)]), second(block), first(block))
 
     if feature.kind != "number" or isinstance(data_type, T.BooleanType):
         return nearer_parent, data_type

@@ -44,9 +44,7 @@ class Minority:
 
     def measure_crowding(self, neighbors: int, among: Rows | None = None) -> None:
         everyone = self.population.space.locate(among or self.population.table.rows)
-        self.rows = self.population.settle(
-            with_crowding(self.rows, self.count, everyone, neighbors, self.search)
-        )
+        self.rows = self.population.settle(with_crowding(self.rows, self.count, everyone, neighbors, self.search))
 
     def keep_within(self, centres: np.ndarray) -> None:
         """Partners will share the nearest of these centres."""
@@ -64,12 +62,7 @@ class Minority:
         return self.population.settle(rows)
 
     def grow(
-        self,
-        seeds: Rows,
-        count: int,
-        weight_factor: float,
-        interpolation: Interpolation,
-        reach: Reach | None = None,
+        self, seeds: Rows, count: int, weight_factor: float, interpolation: Interpolation, reach: Reach | None = None
     ) -> Growth:
         """Plan `count` rows from seeds in proportion to their `share`."""
         if count > limits.MAX_SYNTHETIC_ROWS:
@@ -77,17 +70,13 @@ class Minority:
                 f"{count:,} synthetic rows are past the limit of {limits.MAX_SYNTHETIC_ROWS:,}. Ask for fewer."
             )
         if not seeds.total(lambda block: block["share"].sum()) > 0:
-            self.notes.append(
-                f"No row of {self.name!r} meets this method's rule for seeds, so all of them seed."
-            )
+            self.notes.append(f"No row of {self.name!r} meets this method's rule for seeds, so all of them seed.")
             seeds = seeds.add("share", lambda block: np.ones(size(block)))
         population = self.population
         if population.for_training and population.spark_work is None:
             remedy = 'Ask for fewer, or use engine="spark".'
             limits.require_room_on_driver(count * population.table.row_bytes, "The synthetic rows", remedy)
-        recipe = Recipe(
-            self.index, population.settings["seed"], population.slots, interpolation, reach, weight_factor
-        )
+        recipe = Recipe(self.index, population.settings["seed"], population.slots, interpolation, reach, weight_factor)
         return Growth(allocate(seeds, count), self.rows, count, recipe)
 
 
@@ -100,9 +89,7 @@ class OverSampler(Sampler, HasTarget):
             plan.notes.append("No class is below its target, so no row was made.")
         return plan
 
-    def _grow(
-        self, population: Population, index: int, count: int, weight_factor: float, notes: list[str]
-    ) -> Growth:
+    def _grow(self, population: Population, index: int, count: int, weight_factor: float, notes: list[str]) -> Growth:
         raise NotImplementedError
 
     def _shortfalls(self, population: Population) -> dict[int, tuple[int, float]]:
@@ -115,11 +102,7 @@ class OverSampler(Sampler, HasTarget):
                         f"counts asks for {count:.0f} rows of {population.labels.names[index]!r}, which has "
                         f"{rows[index]:,}. An over-sampler removes none: ask for at least as many."
                     )
-            return {
-                at: (round(count - rows[at]), 1.0)
-                for at, count in counts.items()
-                if round(count - rows[at]) > 0
-            }
+            return {at: (round(count - rows[at]), 1.0) for at, count in counts.items() if round(count - rows[at]) > 0}
         shortfalls = {}
         for index in np.flatnonzero(rows)[1:].tolist():
             missing = int(ratio * mass[0] + 1e-6) - mass[index]
@@ -132,12 +115,8 @@ class OverSampler(Sampler, HasTarget):
 
 
 class HasInterpolation(HasSearch):
-    numNeighbors = Setting(
-        5, integer(1, 1000), "A row's partner is one of this many nearest rows of its class."
-    )
-    gapShape = Setting(
-        1.0, real(0.05, 20), "The shape of w: 1 is uniform, less nears the parents, more their middle."
-    )
+    numNeighbors = Setting(5, integer(1, 1000), "A row's partner is one of this many nearest rows of its class.")
+    gapShape = Setting(1.0, real(0.05, 20), "The shape of w: 1 is uniform, less nears the parents, more their middle.")
     perFeatureRate = Setting(0.0, real(0, 1), "The chance that a feature draws its own w, leaving the line.")
 
     def _search(self) -> Search:
@@ -148,9 +127,7 @@ class HasInterpolation(HasSearch):
 
 
 class InterpolatingSampler(OverSampler, HasInterpolation):
-    standardize = Setting(
-        True, flag, "False measures distances in the columns' own units, as imbalanced-learn does."
-    )
+    standardize = Setting(True, flag, "False measures distances in the columns' own units, as imbalanced-learn does.")
 
     def _survey(self, minority: Minority) -> None:
         """Add what the other two steps go by: `crowding`, or a `cell` to keep partners in."""
@@ -163,9 +140,7 @@ class InterpolatingSampler(OverSampler, HasInterpolation):
         """How far towards its partner a new row may lie."""
         return None
 
-    def _grow(
-        self, population: Population, index: int, count: int, weight_factor: float, notes: list[str]
-    ) -> Growth:
+    def _grow(self, population: Population, index: int, count: int, weight_factor: float, notes: list[str]) -> Growth:
         minority = Minority(population, index, self._search(), notes)
         minority.locate()
         self._survey(minority)

@@ -41,6 +41,10 @@ class Population:
         return float(self.table.counts.sum() / self._whole.table.counts.sum()) if self._whole else 1.0
 
     @property
+    def whole_rare_rows(self) -> int:
+        return int((self._whole or self).table.counts[-1])
+
+    @property
     def mass(self) -> np.ndarray:
         """What ratios refer to: weight in training, rows in a resampled table."""
         return self.table.mass if self.for_training else self.table.counts
@@ -80,13 +84,7 @@ class Population:
         if k not in self._clusters:
             settings = self.settings
             self._clusters[k] = cluster_majority(
-                self.table,
-                self.space,
-                k,
-                settings["maxK"],
-                settings["elbowRows"],
-                settings["seed"],
-                self.spark_work,
+                self.table, self.space, k, settings["maxK"], settings["elbowRows"], settings["seed"], self.spark_work
             )
         return self._clusters[k]
 

@@ -25,7 +25,7 @@ class SMOTE(InterpolatingSampler):
 
 
 class BorderlineSMOTE(InterpolatingSampler):
-    """Only rows in danger seed: at least half of their neighbours, but not all, are of other classes (Han et al. 2005)."""
+    """Only rows in danger seed: half or more of their neighbours, but not all, are strangers (Han et al. 2005)."""
 
     numDangerNeighbors = Setting(10, integer(1, 1000), "How many neighbours of any class tell the danger.")
 
@@ -47,7 +47,7 @@ class ADASYN(InterpolatingSampler):
 
 
 class SafeLevelSMOTE(InterpolatingSampler):
-    """New rows lie nearer the parent with more rare neighbours; a row with none is no seed (Bunkhumpornpat et al. 2009)."""
+    """New rows lie nearer the parent with more rare neighbours (Bunkhumpornpat et al. 2009)."""
 
     def _survey(self, minority: Minority) -> None:
         minority.measure_crowding(self._value("numNeighbors"))
@@ -117,17 +117,10 @@ def _keep_within_clusters(minority: Minority, sample: Block, count: int) -> None
 class RandomOverSampler(OverSampler):
     """Copies rare rows, each as often as the others."""
 
-    def _grow(
-        self, population: Population, index: int, count: int, weight_factor: float, notes: list[str]
-    ) -> Growth:
+    def _grow(self, population: Population, index: int, count: int, weight_factor: float, notes: list[str]) -> Growth:
         def own_partner(block: Block) -> Block:
             ones = np.ones(size(block), dtype=np.int64)
-            return {
-                "key": block["key"],
-                "partners": block["key"][:, None],
-                "partner_count": ones,
-                "share": ones,
-            }
+            return {"key": block["key"], "partners": block["key"][:, None], "partner_count": ones, "share": ones}
 
         minority = Minority(population, index, notes=notes)
         return minority.grow(minority.rows.map(own_partner), count, weight_factor, Interpolation())
@@ -147,9 +140,7 @@ class RandomUnderSampler(Sampler, HasTarget):
                     f"{rows[index]:,}. An under-sampler adds none: ask for at most as many."
                 )
         row_weight = float(mass[smallest] / rows[smallest])
-        for index, count in (
-            wanted or dict.fromkeys(range(smallest), rows[smallest] / self._value("ratio"))
-        ).items():
+        for index, count in (wanted or dict.fromkeys(range(smallest), rows[smallest] / self._value("ratio"))).items():
             if (kept := max(1, int(count + 1e-6))) * row_weight < mass[index]:
                 plan.replaced[index] = _draw(population, index, kept, row_weight), kept
         return plan
@@ -164,6 +155,4 @@ def _draw(population: Population, index: int, count: int, row_weight: float) -> 
         )
     drawn = allocate(rows.add("share", lambda block: block["weight"]).materialise(), count)
     drawn = drawn.add("weight", lambda block: block["count"] * row_weight)
-    return (
-        drawn.shipped_if_small(count * population.table.row_bytes) if population.spark_work is None else drawn
-    )
+    return drawn.shipped_if_small(count * population.table.row_bytes) if population.spark_work is None else drawn

@@ -64,9 +64,7 @@ class Growth:
         """With a workspace, the rows are made in Spark even if the plan is in process."""
         recipe, count = self.recipe, self.count
         row_bytes = 8 * len(recipe.slots.whole) + 32
-        parents = self.parents.map(
-            lambda block: only(block, "key", "values", "weight", "payload", "crowding")
-        )
+        parents = self.parents.map(lambda block: only(block, "key", "values", "weight", "payload", "crowding"))
         parent_bytes = parents.extent()[1]
         parents = parents.shipped_if_small(parent_bytes)
         groups = self.seeds.group_count(parent_bytes + 2 * count * row_bytes)
@@ -105,10 +103,7 @@ def _cut_at_multiples(seeds: Block, step: int) -> Block:
     spans = (seeds["first"] + seeds["count"] - 1) // step - first_group + 1
     cut = take(seeds, np.repeat(np.arange(len(spans)), spans))
     group = np.repeat(first_group, spans) + ranks_in_runs(spans)
-    first, stop = (
-        np.maximum(cut["first"], group * step),
-        np.minimum(cut["first"] + cut["count"], (group + 1) * step),
-    )
+    first, stop = (np.maximum(cut["first"], group * step), np.minimum(cut["first"] + cut["count"], (group + 1) * step))
     return cut | {"group": group, "first": first, "count": stop - first}
 
 

@@ -45,9 +45,7 @@ class Attempt:
     def predictors(self) -> list[Predictor]:
         started = time.monotonic()
         rounds = [predictor.rounds for predictor in self._folds.predictors if predictor.rounds]
-        final = self.learner.fit(
-            self.lesson, rounds=round(_MORE_ROUNDS * np.mean(rounds)) if rounds else None
-        )
+        final = self.learner.fit(self.lesson, rounds=round(_MORE_ROUNDS * np.mean(rounds)) if rounds else None)
         self.seconds += time.monotonic() - started
         return [final]
 
@@ -56,10 +54,7 @@ def attempt(
     population: Population, folds: Sequence[InnerFold], methods: Mapping[str, Method], learner: Learner
 ) -> dict[str, Attempt]:
     fitted = cross_fit(folds, list(methods.values()), learner)
-    return {
-        name: Attempt(population, methods[name], learner, one)
-        for name, one in zip(methods, fitted, strict=True)
-    }
+    return {name: Attempt(population, methods[name], learner, one) for name, one in zip(methods, fitted, strict=True)}
 
 
 def cross_fit(folds: Sequence[InnerFold], methods: Sequence[Method], learner: Learner) -> list[CrossFit]:
@@ -90,9 +85,7 @@ def _fit_fold(learner: Learner, lesson: Lesson, fold: InnerFold, seconds_so_far:
 
 def _joined(folds: list[CrossFit]) -> CrossFit:
     predictors = [predictor for fold in folds for predictor in fold.predictors]
-    return CrossFit(
-        concat(fold.out_of_fold for fold in folds), predictors, sum(fold.seconds for fold in folds)
-    )
+    return CrossFit(concat(fold.out_of_fold for fold in folds), predictors, sum(fold.seconds for fold in folds))
 
 
 def scored(predictor: Predictor, rows: Rows) -> Rows:

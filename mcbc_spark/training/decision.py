@@ -41,9 +41,7 @@ def decide(attempts: Mapping[str, Attempt], aim: Aim) -> Decision:
     rare, weights = rows["class"] == 1, rows["weight"]
     sigmoids = {name: fit_sigmoid(one.out_of_fold["score"], rare, weights) for name, one in attempts.items()}
     log_odds = [sigmoids[name].log_odds(one.out_of_fold["score"]) for name, one in attempts.items()]
-    shares = (
-        [1.0] if len(attempts) == 1 else [share := earned_share(log_odds[0], log_odds[1], rows), 1 - share]
-    )
+    shares = [1.0] if len(attempts) == 1 else [share := earned_share(log_odds[0], log_odds[1], rows), 1 - share]
     mixed = np.dot(shares, log_odds)
     overall = fit_sigmoid(expit(mixed), rare, weights)
     probabilities = expit(overall.slope * mixed + overall.intercept)

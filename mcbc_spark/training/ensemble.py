@@ -64,12 +64,7 @@ class Ensemble:
 
     def save(self, folder: Folder) -> dict[str, Any]:
         learners = [
-            {
-                "method": member.method,
-                "weight": member.weight,
-                "sigmoid": member.sigmoid,
-                "kind": member.predictor.kind,
-            }
+            {"method": member.method, "weight": member.weight, "sigmoid": member.sigmoid, "kind": member.predictor.kind}
             | {"state": member.predictor.save(folder / "learners" / str(at))}
             for at, member in enumerate(self.members)
         ]
@@ -95,6 +90,4 @@ class _Accumulate:
     sigmoid: Sigmoid
 
     def __call__(self, block: Block) -> Block:
-        return block | {
-            "log_odds": block.get("log_odds", 0.0) + self.weight * self.sigmoid.log_odds(block["score"])
-        }
+        return block | {"log_odds": block.get("log_odds", 0.0) + self.weight * self.sigmoid.log_odds(block["score"])}

@@ -33,13 +33,7 @@ class InnerFold:
 
 
 def training_population(
-    work: Workspace,
-    table: Table,
-    labels: Labels,
-    settings: Mapping[str, Any],
-    learners: list[Learner],
-    *,
-    thin: bool,
+    work: Workspace, table: Table, labels: Labels, settings: Mapping[str, Any], learners: list[Learner], *, thin: bool
 ) -> Population:
     """Thin the table, and put what is left where the engine works."""
     if settings["weightCol"]:
@@ -52,9 +46,7 @@ def training_population(
         rows, count = thinning.apply(rows), budget + int(table.counts[1:].sum())
     byte_count = count * table.row_bytes
     large = count >= limits.SPARK_TRAINING_ROWS or byte_count > limits.WHOLE_TABLE_BYTES
-    in_spark = work.chooses_spark(
-        byte_count, large=large and all(one.works_in_spark(work) for one in learners)
-    )
+    in_spark = work.chooses_spark(byte_count, large=large and all(one.works_in_spark(work) for one in learners))
     rows = work.on_spark(rows).materialise() if in_spark else LocalRows(rows.collect())
     return Population(table.with_rows(rows), labels, settings, work if in_spark else None, for_training=True)
 
@@ -81,11 +73,7 @@ def make_folds(table: Table, count: int, gap: float, purpose: str) -> list[Fold]
     sample = table.sample
     timed = "time" in sample
     folds = forward_folds(sample, count, gap) if timed else dealt_folds(sample, count, purpose)
-    usable = [
-        f
-        for f in folds
-        if len(np.unique(sample["class"][f.trains(sample)])) == 2 and f.validates(sample).any()
-    ]
+    usable = [f for f in folds if len(np.unique(sample["class"][f.trains(sample)])) == 2 and f.validates(sample).any()]
     validated = np.any([fold.validates(sample) for fold in usable], axis=0)
     if not usable or len(np.unique(sample["class"][validated])) < 2:
         cause = "times (timeCol, timeGap)" if timed else "groups or distinct rows"

@@ -24,17 +24,11 @@ def learner_named(name: str, settings: Mapping[str, Any], work: Workspace) -> Le
     if name == "xgboost":
         if work.engine == "spark":
             require_distributed_boosting(work)
-        return Boosting.checked(
-            settings["xgboostParams"] or {}, settings["k"] == 1, paper, settings["numWorkers"]
-        )
+        return Boosting.checked(settings["xgboostParams"] or {}, settings["k"] == 1, paper, settings["numWorkers"])
     if name == "knn":
         neighbors, weighting = _KNN_BY_PRESET[settings["preset"]]
         return Voting(
-            settings["knnNeighbors"] or neighbors,
-            weighting,
-            Search(settings["exactRows"], settings["numProbes"]),
+            settings["knnNeighbors"] or neighbors, weighting, Search(settings["exactRows"], settings["numProbes"])
         )
     work.require_spark_ml("Logistic regression")
-    return SparkML(
-        name, LogisticRegression() if paper else LogisticRegression(regParam=1e-4, maxIter=50), work
-    )
+    return SparkML(name, LogisticRegression() if paper else LogisticRegression(regParam=1e-4, maxIter=50), work)

@@ -28,20 +28,14 @@ class ClassWeights:
 
     def plan(self, population: Population) -> Plan:
         factor, count = float(population.mass[0] / population.mass[1]), int(population.table.counts[1])
-        return Plan(
-            replaced={1: (population.table.of_class(1).add("weight", lambda b: b["weight"] * factor), count)}
-        )
+        return Plan(replaced={1: (population.table.of_class(1).add("weight", lambda b: b["weight"] * factor), count)})
 
 
 def lesson_from(population: Population, plan: Plan) -> Lesson:
     """Step 4: each cluster becomes a class, and the minority the last one."""
     clusters, replaced = plan.clusters, list(plan.replaced)
     untouched = population.table.rows.filter(lambda block: ~np.isin(block["class"], replaced))
-    parts = [
-        untouched,
-        *(rows for rows, _ in plan.replaced.values()),
-        *(growth.rows() for growth in plan.growths),
-    ]
+    parts = [untouched, *(rows for rows, _ in plan.replaced.values()), *(growth.rows() for growth in plan.growths)]
 
     def relabel(block: Block) -> Block:
         block = only(block, "key", "values", "class", "weight")
@@ -56,8 +50,5 @@ def lesson_from(population: Population, plan: Plan) -> Lesson:
     present = counts > 0
     renumbered = (np.cumsum(present) - 1).astype(np.int32)
     return Lesson(
-        population,
-        rows.add("class", lambda block: renumbered[block["class"]]),
-        counts[present],
-        mass[present],
+        population, rows.add("class", lambda block: renumbered[block["class"]]), counts[present], mass[present]
     )

@@ -5,18 +5,12 @@ from mcbc_spark.runtime.params import Configurable, Setting, flag, integer, mapp
 
 
 class HasInnerFolds(Configurable):
-    numFolds = Setting(
-        3, integer(2, 20), "Inner folds, which set the rounds, the calibration and the threshold."
-    )
-    timeGap = Setting(
-        0.0, real(0), "With timeCol: the gap before each validation period, in days or its own units."
-    )
+    numFolds = Setting(3, integer(2, 20), "Inner folds, which set the rounds, the calibration and the threshold.")
+    timeGap = Setting(0.0, real(0), "With timeCol: the gap before each validation period, in days or its own units.")
 
 
 class HasAim(Configurable):
-    targetPrecision = Setting(
-        None, real(0, 1), "Aim the threshold at this precision, instead of the best F1."
-    )
+    targetPrecision = Setting(None, real(0, 1), "Aim the threshold at this precision, instead of the best F1.")
     targetRecall = Setting(None, real(0, 1), "Aim the threshold at this recall.")
     flagShare = Setting(None, real(0, 1), "Aim the threshold at flagging this share of the rows.")
     costs = Setting(None, numbers, "Aim the threshold at least cost: [a false alarm's, a miss's].")

@@ -29,6 +29,4 @@ def draw_picture(attempt: Attempt, ensemble: Ensemble) -> Picture:
         made = (space(drawn["values"]) - centre) @ axes.T if size(drawn) else made
     x, y = ((points - centre) @ axes.T).T.tolist()
     cluster = plan.clusters.of(rows["values"]) if plan.clusters else np.zeros(len(x), dtype=int)
-    return Picture(
-        x, y, (rows["class"] == 1).tolist(), cluster.tolist(), rows["flagged"].tolist(), *made.T.tolist()
-    )
+    return Picture(x, y, (rows["class"] == 1).tolist(), cluster.tolist(), rows["flagged"].tolist(), *made.T.tolist())

@@ -52,9 +52,7 @@ class Fit:
 def fit(work: Workspace, frame: DataFrame, settings: Mapping[str, Any], course: Course) -> Fit:
     started = time.monotonic()
     refuse_resampled(frame, settings)
-    many_classes = not course.validate and all(
-        getattr(one, "many_classes", True) for one in course.methods.values()
-    )
+    many_classes = not course.validate and all(getattr(one, "many_classes", True) for one in course.methods.values())
     source = read_table(work, frame, settings, many_classes=many_classes)
     table, labels = source.table, source.census.labels
     if course.drop_incomplete_rows:
@@ -66,9 +64,7 @@ def fit(work: Workspace, frame: DataFrame, settings: Mapping[str, Any], course: 
     work.step(f"Resampling and training{f' on {len(folds)} inner folds' * bool(folds)}")
     attempts = attempt(population, folds, course.methods, course.learner)
     work.step("Fitting the final model")
-    decision = (
-        decide(attempts, course.aim) if course.calibrate else decide_by_argmax(*next(iter(attempts.items())))
-    )
+    decision = decide(attempts, course.aim) if course.calibrate else decide_by_argmax(*next(iter(attempts.items())))
     for member in decision.ensemble.members:
         member.predictor.keep_cached()
 

@@ -45,9 +45,7 @@ class Gene:
 
     def place(self, value: float) -> float:
         scale = np.log if self.kind == "log" else float
-        return float(
-            np.clip((scale(value) - scale(self.least)) / (scale(self.most) - scale(self.least)), 0.02, 0.98)
-        )
+        return float(np.clip((scale(value) - scale(self.least)) / (scale(self.most) - scale(self.least)), 0.02, 0.98))
 
 
 _SAMPLER_GENES = (
@@ -76,17 +74,13 @@ class Trial:
         own = {name: value for name, value in changes.items() if self.sampler.hasParam(name)}
         learner = self.learner
         if isinstance(learner, Boosting):
-            learner = replace(
-                learner, params={**learner.params, **{n: v for n, v in changes.items() if n not in own}}
-            )
+            learner = replace(learner, params={**learner.params, **{n: v for n, v in changes.items() if n not in own}})
         return Trial(self.sampler.copy().setParams(**own), learner, changes)
 
     def losses(self, population: Population, mix: bool, purpose: str) -> Block:
         """Each real row's out-of-fold log loss. Needs no Spark, so it can run as a task."""
         methods: list[Method] = [self.sampler, NoResampling()] if mix else [self.sampler]
-        found = [
-            one.out_of_fold for one in cross_fit(inner_folds(population, purpose), methods, self.learner)
-        ]
+        found = [one.out_of_fold for one in cross_fit(inner_folds(population, purpose), methods, self.learner)]
         rows, rare = found[0], found[0]["class"] == 1
         log_odds = [fit_sigmoid(one["score"], rare, one["weight"]).log_odds(one["score"]) for one in found]
         share = earned_share(log_odds[0], log_odds[1], rows) if mix else 1.0
@@ -109,7 +103,7 @@ def search(work: Workspace, population: Population, default: Trial, fixed: set[s
     start["k"] = len(population.clusters(start["k"]))
     genes = list(_SAMPLER_GENES)
     if isinstance(default.learner, Boosting):
-        start |= default.learner.resolved(classes=2)
+        start |= default.learner.resolved(2, population.whole_rare_rows)
         genes += _BOOSTER_GENES
     genes = [gene for gene in genes if gene.name not in fixed]
     if len(genes) < 2:
@@ -118,11 +112,7 @@ def search(work: Workspace, population: Population, default: Trial, fixed: set[s
 
     def run(trials: list[Trial], purpose: str) -> list[Block]:
         return _as_tasks(
-            work,
-            Population(table, population.labels, settings, None, for_training=True),
-            trials,
-            mix,
-            purpose,
+            work, Population(table, population.labels, settings, None, for_training=True), trials, mix, purpose
         )
 
     evolution = CMA(
@@ -133,17 +123,11 @@ def search(work: Workspace, population: Population, default: Trial, fixed: set[s
         population_size=max(_GENERATION, min(work.slots, settings["searchTrials"] // 3)),
     )
     tried: list[tuple[float, Trial]] = []
-    while len(tried) < settings["searchTrials"] and time.monotonic() - started < (
-        settings["searchSeconds"] or np.inf
-    ):
+    while len(tried) < settings["searchTrials"] and time.monotonic() - started < (settings["searchSeconds"] or np.inf):
         work.step(f"Searching: {len(tried)} of at most {settings['searchTrials']} trials done")
-        places = [
-            evolution.ask()
-            for _ in range(min(evolution.population_size, settings["searchTrials"] - len(tried)))
-        ]
+        places = [evolution.ask() for _ in range(min(evolution.population_size, settings["searchTrials"] - len(tried)))]
         trials = [
-            default.changed({g.name: g.value(at) for g, at in zip(genes, place, strict=True)})
-            for place in places
+            default.changed({g.name: g.value(at) for g, at in zip(genes, place, strict=True)}) for place in places
         ]
         totals = [float(found["weight"] @ found["loss"]) for found in run(trials, "search")]
         tried += zip(totals, trials, strict=True)
@@ -165,9 +149,7 @@ def _searched_rows(table: Table) -> Table:
     return replace(kept, rows=LocalRows(kept.rows.collect()))
 
 
-def _as_tasks(
-    work: Workspace, population: Population, trials: list[Trial], mix: bool, purpose: str
-) -> list[Block]:
+def _as_tasks(work: Workspace, population: Population, trials: list[Trial], mix: bool, purpose: str) -> list[Block]:
     def run(at: int) -> Block:
         losses = trials[at].losses(population, mix, purpose)
         return {"key": np.array([at])} | {name: column[None] for name, column in losses.items()}

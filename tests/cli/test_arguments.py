@@ -65,9 +65,7 @@ def test_unknown_config_key(tmp_path, capsys):
     assert "nearest name is 'label'" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "config", sorted(Path(__file__).parents[2].glob("conf/*.toml")), ids=lambda p: p.stem
-)
+@pytest.mark.parametrize("config", sorted(Path(__file__).parents[2].glob("conf/*.toml")), ids=lambda p: p.stem)
 def test_shipped_config_serves_each_command(config):
     for command in ("train", "score", "resample", "evaluate"):
         assert parse_arguments([command, "--config", str(config)])["out"].startswith(f"out/{config.stem}/")

@@ -63,9 +63,7 @@ def test_job_under_spark_submit(tmp_path):
         ROOT / "jobs/resample.py",
     ]
     flags = ["--label", "fraud", "--method", "undersample", "--out", "out.csv"]
-    done = run(
-        [*submit, "table.csv", *flags], tmp_path, PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1"
-    )
+    done = run([*submit, "table.csv", *flags], tmp_path, PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
     assert done.returncode == 0, done.stdout
     assert pd.read_csv(tmp_path / "out.csv")["fraud"].mean() == 0.5
 

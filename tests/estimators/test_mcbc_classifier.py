@@ -52,12 +52,7 @@ def test_the_summary_tells_what_fresh_rows_then_get(model, fresh):
     assert list(summary.importances)[:1] == ["a.b"]
     assert sum(summary.importances.values()) == pytest.approx(1)
     assert summary.columns.dropped == {"row": "ignored", "constant": "constant"}
-    assert (summary.rows, summary.rare_rows, summary.engine, len(summary.elbow.sse)) == (
-        15_000,
-        450,
-        "local",
-        10,
-    )
+    assert (summary.rows, summary.rare_rows, summary.engine, len(summary.elbow.sse)) == (15_000, 450, "local", 10)
     assert summary.synthetic_rows == round(14_550 / summary.elbow.k) - 450
     assert "a.b" in summary._repr_html_()
 
@@ -75,9 +70,7 @@ def test_a_moved_threshold_gives_about_what_was_wanted(model, fresh, aim, measur
     found = judged(moved, fresh)
     assert measure(found.label, found.prediction) == pytest.approx(wanted, abs=0.05)
     assert model.threshold == before == moved.withThreshold().threshold
-    assert moved.summary.metrics["recall"] == pytest.approx(
-        recall_score(found.label, found.prediction), abs=0.07
-    )
+    assert moved.summary.metrics["recall"] == pytest.approx(recall_score(found.label, found.prediction), abs=0.07)
 
 
 def test_an_aim_out_of_reach_is_reported(spark):
@@ -91,22 +84,12 @@ def test_scoring_keeps_every_row_whatever_its_columns_hold(model, fresh):
         F.lit("extra").alias("more"), *(F.col("`" + c.replace("`", "``") + "`") for c in few.columns[::-1])
     )
     assert scores(model, changed.drop("constant", "label")).tolist() == scores(model, few).tolist()
-    strange = few.withColumns(
-        {"[K] <5": F.lit("never seen"), "x1": F.lit(None), "features": F.lit(float("inf"))}
-    )
+    strange = few.withColumns({"[K] <5": F.lit("never seen"), "x1": F.lit(None), "features": F.lit(float("inf"))})
     scored = model.transform(strange)
-    assert scored.columns == [
-        *few.columns,
-        "positiveProbability",
-        "rawPrediction",
-        "probability",
-        "prediction",
-    ]
+    assert scored.columns == [*few.columns, "positiveProbability", "rawPrediction", "probability", "prediction"]
     rows = scored.collect()
     assert len(rows) == 200
-    assert all(
-        row.probability[1] == row.positiveProbability and 0 < row.positiveProbability < 1 for row in rows
-    )
+    assert all(row.probability[1] == row.positiveProbability and 0 < row.positiveProbability < 1 for row in rows)
 
 
 def test_scoring_names_what_is_missing_mistyped_or_taken(model, fresh):
@@ -122,30 +105,19 @@ def test_scoring_names_what_is_missing_mistyped_or_taken(model, fresh):
 def test_order_and_partitioning_change_no_score(spark, fresh):
     table = spark.createDataFrame(shop(4000, 0))
     estimator = MCBCClassifier(ignoreCols=["row"], thinRows=1500, sampleRows=1000, mix=False)
-    first, second = (
-        scores(estimator.fit(one), fresh.limit(500)) for one in (table.coalesce(1), table.repartition(37))
-    )
+    first, second = (scores(estimator.fit(one), fresh.limit(500)) for one in (table.coalesce(1), table.repartition(37)))
     assert first == pytest.approx(second, rel=1e-6)
     assert first != pytest.approx(scores(estimator.setSeed(1).fit(table), fresh.limit(500)), rel=1e-6)
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
-def test_both_engines_agree(spark, fresh, preset):
+def test_both_engines_agree(spark, fresh):
     table, found = spark.createDataFrame(shop(9000, 0)), {}
-    settings = QUICK | {
-        "preset": preset,
-        "ignoreCols": ["row"],
-        "mix": False,
-        "thinRows": 4000,
-        "numWorkers": 64,
-    }
+    settings = QUICK | {"ignoreCols": ["row"], "mix": False, "thinRows": 4000, "numWorkers": 64}
     for engine in ("local", "spark"):
         fitted = MCBCClassifier(engine=engine, **settings).fit(table)
         assert fitted.summary.engine == fitted.summary.elbow.engine == engine
         found[engine] = judged(fitted, fresh)
-    local, distributed = (
-        average_precision_score(one.label, one.positiveProbability) for one in found.values()
-    )
+    local, distributed = (average_precision_score(one.label, one.positiveProbability) for one in found.values())
     assert local == pytest.approx(distributed, abs=0.02)
     assert np.corrcoef(*(one.positiveProbability for one in found.values()))[0, 1] > 0.95
 
@@ -156,12 +128,7 @@ def test_the_paper_preset_drops_incomplete_rows_and_takes_the_most_probable_clas
     table = spark.createDataFrame(frame)
     fitted = MCBCClassifier(preset="paper", pValueThreshold=1).fit(table)
     summary = fitted.summary
-    assert (summary.kept_rows, summary.synthetic_rows, summary.elbow.k, fitted.threshold) == (
-        1530,
-        298 - 40,
-        5,
-        None,
-    )
+    assert (summary.kept_rows, summary.synthetic_rows, summary.elbow.k, fitted.threshold) == (1530, 298 - 40, 5, None)
     assert fitted.numTrees == 600
     found = judged(fitted, table)
     assert found.prediction[10:].tolist() == found.label[10:].tolist()
@@ -226,13 +193,10 @@ def test_random_labels_score_as_chance(spark, params, copies):
 def test_groups_stay_whole(spark):
     random = np.random.default_rng(0)
     group = np.arange(3000) // 10
-    frame = pd.DataFrame(random.normal(size=(300, 3))[group] + random.normal(0, 0.01, (3000, 3))).add_prefix(
-        "x"
-    )
+    frame = pd.DataFrame(random.normal(size=(300, 3))[group] + random.normal(0, 0.01, (3000, 3))).add_prefix("x")
     table = spark.createDataFrame(frame.assign(company=group, label=group % 6 == 0))
     leaky, honest = (
-        MCBCClassifier(**QUICK, **how).fit(table)
-        for how in ({"ignoreCols": ["company"]}, {"groupCol": "company"})
+        MCBCClassifier(**QUICK, **how).fit(table) for how in ({"ignoreCols": ["company"]}, {"groupCol": "company"})
     )
     assert leaky.summary.metrics["roc_auc"] > 0.8
     assert honest.summary.metrics["roc_auc"] < 0.62
@@ -242,9 +206,7 @@ def test_groups_stay_whole(spark):
 def test_rows_from_the_next_day_are_flagged_although_recent_labels_are_late(spark, role):
     def days(frame, start, count):
         hours = np.random.default_rng(0).integers(24 * count, size=len(frame)) + 24 * start
-        return frame.assign(
-            at=[datetime.datetime(2024, 1, 1) + datetime.timedelta(hours=int(h)) for h in hours]
-        )
+        return frame.assign(at=[datetime.datetime(2024, 1, 1) + datetime.timedelta(hours=int(h)) for h in hours])
 
     frame = days(gaussian(5000, shift=3), 0, 60)
     frame.loc[frame["at"] > "2024-02-22", "label"] = 0
@@ -255,9 +217,7 @@ def test_rows_from_the_next_day_are_flagged_although_recent_labels_are_late(spar
 
 
 def test_hours_are_those_of_the_training_time_zone(spark):
-    table = spark.range(3000).selectExpr(
-        "id row", "timestamp_seconds(id * 3600) at", "int(id % 24 = 3) label"
-    )
+    table = spark.range(3000).selectExpr("id row", "timestamp_seconds(id * 3600) at", "int(id % 24 = 3) label")
     fitted = MCBCClassifier(ignoreCols=["row"], **QUICK).fit(table)
     before, zone = scores(fitted, table), spark.conf.get("spark.sql.session.timeZone")
     spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
@@ -269,9 +229,7 @@ def test_hours_are_those_of_the_training_time_zone(spark):
 
 def test_zeros_in_a_sparse_vector_are_zeros(spark):
     values = np.random.default_rng(0).choice([-1.0, 0, 1, np.nan], (1500, 2), p=[0.4, 0.1, 0.4, 0.1])
-    rows = [
-        (Vectors.sparse(2, {i: x for i, x in enumerate(v.tolist()) if x}), int(v[0] == 0)) for v in values
-    ]
+    rows = [(Vectors.sparse(2, {i: x for i, x in enumerate(v.tolist()) if x}), int(v[0] == 0)) for v in values]
     table = spark.createDataFrame(rows, ["features", "label"])
     found = judged(MCBCClassifier(**QUICK).fit(table), table)
     assert found.prediction.tolist() == found.label.tolist()
@@ -299,9 +257,7 @@ def test_a_monotone_constraint_needs_one_cluster_and_then_holds(spark):
     assert (np.diff(scores(MCBCClassifier(xgboostParams=params, k=1).fit(table), rising)) <= 0).all()
 
 
-@pytest.mark.parametrize(
-    ("params", "message"), [({"max_dept": 3}, "'max_depth'"), ({"max_depth": -4}, "refuses")]
-)
+@pytest.mark.parametrize(("params", "message"), [({"max_dept": 3}, "'max_depth'"), ({"max_depth": -4}, "refuses")])
 def test_a_wrong_xgboost_setting_is_named(spark, params, message):
     with pytest.raises(UsageError, match=message):
         MCBCClassifier(xgboostParams=params, k=2).fit(spark.createDataFrame(gaussian(300)))

@@ -13,14 +13,7 @@ from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 from sklearn.metrics import recall_score, roc_auc_score
 from xgboost.spark import SparkXGBClassifier
 
-from mcbc_spark import (
-    MCBCSMOTE,
-    SMOTE,
-    AveragePrecisionEvaluator,
-    KNNClassifier,
-    ResampledClassifier,
-    UsageError,
-)
+from mcbc_spark import MCBCSMOTE, SMOTE, AveragePrecisionEvaluator, KNNClassifier, ResampledClassifier, UsageError
 from mcbc_spark.sampling.catalog import SAMPLERS
 from tests.tables import assembled, feature_names, gaussian, numbered, sorted_rows
 
@@ -36,19 +29,12 @@ def fresh(spark):
 
 
 def judged(estimator, training, fresh):
-    return (
-        estimator.fit(training)
-        .transform(fresh)
-        .select("label", "positiveProbability", "prediction")
-        .toPandas()
-    )
+    return estimator.fit(training).transform(fresh).select("label", "positiveProbability", "prediction").toPandas()
 
 
 @pytest.mark.parametrize("method", SAMPLERS)
 def test_probabilities_are_near_the_true_rate_after_any_sampler(training, fresh, method):
-    estimator = ResampledClassifier(
-        sampler=SAMPLERS[method](), classifier=LogisticRegression(maxIter=6), numFolds=2
-    )
+    estimator = ResampledClassifier(sampler=SAMPLERS[method](), classifier=LogisticRegression(maxIter=6), numFolds=2)
     found = judged(estimator, training, fresh)
     assert len(found) == 10_000
     assert found.positiveProbability.mean() == pytest.approx(0.01, rel=0.35)
@@ -57,9 +43,7 @@ def test_probabilities_are_near_the_true_rate_after_any_sampler(training, fresh,
 
 def test_a_small_forest_has_useful_recall(training, fresh):
     found = judged(
-        ResampledClassifier(sampler=SMOTE(), classifier=RandomForestClassifier(numTrees=10, seed=0)),
-        training,
-        fresh,
+        ResampledClassifier(sampler=SMOTE(), classifier=RandomForestClassifier(numTrees=10, seed=0)), training, fresh
     )
     assert recall_score(found.label, found.prediction) > 0.3
     assert found.prediction.mean() < 0.04
@@ -67,23 +51,16 @@ def test_a_small_forest_has_useful_recall(training, fresh):
 
 def test_without_calibration_it_is_the_classifier_on_the_resampled_table(training, fresh):
     classifier = LogisticRegression(tol=1e-9)
-    found = judged(
-        ResampledClassifier(sampler=SMOTE(), classifier=classifier, calibrate=False), training, fresh
-    )
+    found = judged(ResampledClassifier(sampler=SMOTE(), classifier=classifier, calibrate=False), training, fresh)
     plain = classifier.fit(SMOTE().fitResample(training)).transform(fresh).collect()
-    assert found.positiveProbability.to_numpy() == pytest.approx(
-        [row.probability[1] for row in plain], abs=0.05
-    )
+    assert found.positiveProbability.to_numpy() == pytest.approx([row.probability[1] for row in plain], abs=0.05)
     assert found.prediction.tolist() == (found.positiveProbability > 0.5).tolist()
 
 
 @pytest.mark.parametrize(
     ("sampler", "make"),
     [
-        (
-            MCBCSMOTE(k=3),
-            lambda: SparkXGBClassifier(label_col="y", features_col="v", n_estimators=10, verbose=False),
-        ),
+        (MCBCSMOTE(k=3), lambda: SparkXGBClassifier(label_col="y", features_col="v", n_estimators=10, verbose=False)),
         (MCBCSMOTE(k=3), lambda: KNNClassifier(labelCol="y", featuresCol="v")),
         (SMOTE(), lambda: LinearSVC(labelCol="y", featuresCol="v", maxIter=10)),
     ],
@@ -108,9 +85,7 @@ def test_three_classes_come_back_as_their_labels(spark):
     table = assembled(spark, gaussian(1000).assign(label=lambda f: np.digitize(f.x0, [-1.5, 1.2])))
     estimator = ResampledClassifier(sampler=SMOTE(), classifier=DecisionTreeClassifier(), calibrate=False)
     rows = estimator.fit(table).transform(table).collect()
-    assert (
-        np.mean([row.prediction == row.label == np.argmax(row.probability.toArray()) for row in rows]) > 0.95
-    )
+    assert np.mean([row.prediction == row.label == np.argmax(row.probability.toArray()) for row in rows]) > 0.95
 
 
 def test_a_grid_reaches_the_sampler_and_the_classifier(training):
@@ -132,9 +107,7 @@ def test_a_grid_reaches_the_sampler_and_the_classifier(training):
 
 
 def test_an_unfitted_one_saves_with_what_it_wraps(spark, tmp_path):
-    ResampledClassifier(sampler=SMOTE(ratio=0.3), classifier=LogisticRegression(maxIter=7)).save(
-        str(tmp_path / "e")
-    )
+    ResampledClassifier(sampler=SMOTE(ratio=0.3), classifier=LogisticRegression(maxIter=7)).save(str(tmp_path / "e"))
     loaded = ResampledClassifier.load(str(tmp_path / "e"))
     assert (loaded.getSampler().getRatio(), loaded.getClassifier().getMaxIter()) == (0.3, 7)
 

@@ -45,9 +45,7 @@ def test_a_loaded_model_keeps_its_summary_and_can_repeat_its_run(spark, saved):
     assert loaded.summary.to_dict() == model.withThreshold(targetRecall=0.9).summary.to_dict()
     assert loaded.withThreshold().threshold == model.threshold
     assert loaded.operatingPoints.equals(model.operatingPoints)
-    assert scores(MCBCClassifier(**loaded.summary.settings).fit(table), table) == pytest.approx(
-        scores(model, table)
-    )
+    assert scores(MCBCClassifier(**loaded.summary.settings).fit(table), table) == pytest.approx(scores(model, table))
 
 
 def test_the_folder_holds_only_json_and_no_category_text(saved):

@@ -8,20 +8,13 @@ from mcbc_spark.evaluation.comparison import METHODS
 from mcbc_spark.runtime import limits
 from tests.tables import gaussian
 
-QUICK = {
-    "k": 2,
-    "folds": 3,
-    "numFolds": 2,
-    "xgboostParams": {"n_estimators": 10, "learning_rate": 0.3, "max_bin": 16},
-}
+QUICK = {"k": 2, "folds": 3, "numFolds": 2, "xgboostParams": {"n_estimators": 10, "learning_rate": 0.3, "max_bin": 16}}
 
 
 @pytest.mark.parametrize("decimals", [1, 9])
 def test_the_evaluator_equals_scikit_learn_across_many_groups(spark, monkeypatch, decimals):
     monkeypatch.setattr(limits, "GROUP_BYTES", 20_000)
-    frame = gaussian(4000).assign(
-        score=lambda f: (1 / (1 + np.exp(2 - f.x0))).round(decimals), w=lambda f: f.x3.abs()
-    )
+    frame = gaussian(4000).assign(score=lambda f: (1 / (1 + np.exp(2 - f.x0))).round(decimals), w=lambda f: f.x3.abs())
     table = spark.createDataFrame(frame).repartition(3)
     measure = {
         "average_precision": metrics.average_precision_score,
@@ -40,16 +33,12 @@ def test_the_default_run_is_fair_and_writes_its_files(spark, tmp_path):
     assert (folds.error == "").all()
     assert ((folds.tp + folds.fn == 40) & (folds.fp + folds.tn == 1960)).all()
     shares = summary.minority_share
-    assert shares[["none", "weights", "smote", "mcbc"]].tolist() == pytest.approx(
-        [0.02, 0.5, 0.5, 0.039], rel=0.06
-    )
+    assert shares[["none", "weights", "smote", "mcbc"]].tolist() == pytest.approx([0.02, 0.5, 0.5, 0.039], rel=0.06)
     assert summary.training_rows["none"] == summary.training_rows["weights"] < 2300
     assert (summary.average_precision > 0.4).all()
     result.save(tmp_path / "out")
-    assert pd.read_csv(tmp_path / "out" / "folds.csv").f1.tolist() == pytest.approx(
-        folds.f1.tolist(), abs=1e-5
-    )
-    assert set(result.figures()) >= {"elbow"}
+    assert pd.read_csv(tmp_path / "out" / "folds.csv").f1.tolist() == pytest.approx(folds.f1.tolist(), abs=1e-5)
+    assert set(result.figures()) >= {"precision_recall", "calibration"}
 
 
 @pytest.mark.parametrize(("columns", "copies", "methods"), [(1000, 1, ["smote", "mcbc"]), (30, 2, METHODS)])
@@ -57,10 +46,7 @@ def test_random_labels_score_as_chance(spark, columns, copies, methods):
     values = np.random.default_rng(1).normal(size=(4000, columns)).round(2)
     frame = pd.concat([pd.DataFrame({"v": list(values), "label": np.arange(4000) % 50 == 0})] * copies)
     result = compare(
-        spark.createDataFrame(frame),
-        methods=list(methods),
-        classifiers=["xgboost", "knn"],
-        **QUICK | {"folds": 2},
+        spark.createDataFrame(frame), methods=list(methods), classifiers=["xgboost", "knn"], **QUICK | {"folds": 2}
     )
     assert result.summary.roc_auc.tolist() == pytest.approx([0.5] * 2 * len(methods), abs=0.11)
     assert any("duplicates" in warning for warning in result.warnings) == (copies == 2)
@@ -72,12 +58,7 @@ def test_a_method_that_helps_is_named(spark):
     frame["x0"] += np.where(frame.label, 0, np.where(np.arange(2400) % 2, 7, -7))
     frame["x1"] = frame.x0 + frame.x1
     result = compare(
-        spark.createDataFrame(frame),
-        methods=["none", "mcbc"],
-        classifiers=["logistic"],
-        k=2,
-        folds=3,
-        preset="paper",
+        spark.createDataFrame(frame), methods=["none", "mcbc"], classifiers=["logistic"], k=2, folds=3, preset="paper"
     )
     assert result.verdict.startswith("Using mcbc")
 
@@ -99,9 +80,7 @@ def test_a_test_table_and_the_users_own_scores_join_the_comparison(spark):
     assert old.average_precision == pytest.approx(
         metrics.average_precision_score(test.label, test.old, sample_weight=test.w)
     )
-    assert old.f1 == pytest.approx(
-        metrics.f1_score(test.label, test.old >= old.threshold, sample_weight=test.w)
-    )
+    assert old.f1 == pytest.approx(metrics.f1_score(test.label, test.old >= old.threshold, sample_weight=test.w))
     assert np.isnan(old.brier)
     assert "old" not in result.columns.used
     assert result.summary.set_index("method").gain_high["old"] < 0
@@ -126,9 +105,7 @@ def test_the_paper_preset_runs_its_methods_with_no_tuned_threshold(spark):
 def test_the_spark_engine_measures_the_same(spark):
     table = spark.createDataFrame(gaussian(1500, 0.1))
     local, distributed = (
-        compare(
-            table, engine=engine, methods=["oversample"], classifiers=["knn"], preset="paper", folds=2
-        ).folds
+        compare(table, engine=engine, methods=["oversample"], classifiers=["knn"], preset="paper", folds=2).folds
         for engine in ("local", "spark")
     )
     assert distributed.average_precision.tolist() == pytest.approx(local.average_precision.tolist())
@@ -144,7 +121,8 @@ def test_a_failing_cell_is_reported_and_finished_cells_are_not_run_again(spark, 
     }
     first = compare(table, **settings).folds
     assert first.error.str.contains("max_depth").tolist() == [True, False] * 5
-    assert len(kept := sorted(tmp_path.iterdir())) == 5
+    kept = sorted(tmp_path.iterdir())
+    assert len(kept) == 5
     kept[0].unlink()
     again = compare(table, **settings).folds
     assert (again.seconds == first.seconds).sum() == 4

@@ -48,9 +48,7 @@ def test_the_summary_holds_means_intervals_and_corrected_p_values():
     smote, none, _ = summary.to_dict("records")
     assert (smote["gain_low"], smote["gain_high"]) == pytest.approx(stats.t.interval(0.95, 4, 0.1, error))
     assert smote["p_value"] == pytest.approx(2 * 2 * stats.t.sf(0.1 / error, 4))
-    assert (none["f1_low"], none["f1_high"]) == pytest.approx(
-        stats.t.interval(0.95, 4, 0.5, 1.5 * stats.sem(BASE))
-    )
+    assert (none["f1_low"], none["f1_high"]) == pytest.approx(stats.t.interval(0.95, 4, 0.5, 1.5 * stats.sem(BASE)))
     assert np.isnan([none["gain"], none["p_value"]]).all()
 
 
@@ -106,9 +104,7 @@ def test_verdicts_without_a_test_against_none(scores, words):
 def test_a_single_split_finds_the_method_that_helps():
     generator = np.random.default_rng(0)
     rare, noise = np.arange(4000) < 150, generator.normal(size=4000)
-    summary, verdict = judge_one_split(
-        rare, {"none": noise + rare, "smote": noise + rare, "mcbc": noise + 2 * rare}
-    )
+    summary, verdict = judge_one_split(rare, {"none": noise + rare, "smote": noise + rare, "mcbc": noise + 2 * rare})
     assert verdict.startswith("Using mcbc")
     assert summary["p_value"][1] == 1
     for metric in ("average_precision", "gain"):
@@ -120,9 +116,7 @@ def test_a_single_split_finds_the_method_that_helps():
 def test_a_single_split_with_a_failed_cell():
     rare = np.arange(200) < 20
     paired = PairedScores(rare, np.ones(200), {("none", "xgboost"): rare * 1.0})
-    summary, verdict = summarise(
-        folds_of({"none": [1], "smote": [np.nan]}), test_to_train=1, paired=paired, seed=0
-    )
+    summary, verdict = summarise(folds_of({"none": [1], "smote": [np.nan]}), test_to_train=1, paired=paired, seed=0)
     np.testing.assert_allclose(summary["average_precision_low"], [1, np.nan])
     assert "failed for smote" in verdict
 

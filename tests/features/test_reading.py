@@ -73,9 +73,7 @@ def test_too_many_slots_are_refused_before_any_pass(spark):
 
 def test_codes_giveaways_and_missing_labels_are_pointed_at(spark):
     frame = gaussian(1000, 0.1)
-    frame = frame.assign(
-        customer=np.arange(1000), zip=np.resize([10115, 20095, 80331], 1000), refund=frame.label * 9.0
-    )
+    frame = frame.assign(customer=np.arange(1000), zip=np.resize([10115, 20095, 80331], 1000), refund=frame.label * 9.0)
     table = spark.createDataFrame(frame).withColumn("label", F.expr("if(customer < 200, NULL, label)"))
     warnings = read(table).warnings()
     assert [warning.split()[0] for warning in warnings] == ["'refund'", "'customer'", "'zip'", "20%"]
@@ -87,9 +85,7 @@ def test_copies_share_a_fold_even_when_a_text_id_tells_them_apart(spark):
     table = read(spark.createDataFrame(frame)).table
     for fold in make_folds(table, 3, 0, "test"):
         first_column = table.sample["values"][:, 0]
-        assert not set(first_column[fold.trains(table.sample)]) & set(
-            first_column[fold.validates(table.sample)]
-        )
+        assert not set(first_column[fold.trains(table.sample)]) & set(first_column[fold.validates(table.sample)])
 
 
 def test_folds_and_samples_do_not_depend_on_order_or_partitions(spark):
@@ -97,9 +93,7 @@ def test_folds_and_samples_do_not_depend_on_order_or_partitions(spark):
     first, second = (read(one, sampleRows=500).table for one in (table.coalesce(1), table.repartition(37)))
     assert first.sample["values"].tolist() == second.sample["values"].tolist()
     assert first.counts[1] + 450 < len(first.sample["key"]) < first.counts[1] + 550
-    one, other = (
-        make_folds(found, 3, 0, "test")[0].validates(found.rows.collect()) for found in (first, second)
-    )
+    one, other = (make_folds(found, 3, 0, "test")[0].validates(found.rows.collect()) for found in (first, second))
     assert one.tolist() == other.tolist()
 
 
@@ -113,9 +107,7 @@ def test_samples_thinning_and_folds_keep_the_proportions_of_a_table_of_twins(spa
     def by_pattern(block):
         return np.bincount(block["values"][:, 0].astype(int), block["weight"], 50)[1:]
 
-    assert by_pattern(source.table.sample) / source.table.rates[0] == pytest.approx(
-        np.full(49, 4000), rel=0.15
-    )
+    assert by_pattern(source.table.sample) / source.table.rates[0] == pytest.approx(np.full(49, 4000), rel=0.15)
     rows = thinned.rows.collect()
     assert thinned.counts[0] < 25_000
     assert by_pattern(rows) == pytest.approx(np.full(49, 4000), rel=0.25)

@@ -41,20 +41,11 @@ def test_the_encoder_gives_finite_points_for_any_values(spark):
     start = datetime.datetime(2024, 1, 1)
     odd = [None, float("nan"), float("inf"), -float("inf"), 1e300]
     rows = [
-        (
-            odd[i] if i < 5 else float(i % 17),
-            1,
-            None,
-            start + datetime.timedelta(hours=i),
-            [1.0 * i, None],
-            f"u{i}",
-            {},
-        )
+        (odd[i] if i < 5 else float(i % 17), 1, None, start + datetime.timedelta(hours=i), [1.0 * i, None], f"u{i}", {})
         for i in range(400)
     ]
     table = spark.createDataFrame(
-        rows,
-        "x double, same int, empty double, at timestamp, list array<double>, user string, extra map<int,int>",
+        rows, "x double, same int, empty double, at timestamp, list array<double>, user string, extra map<int,int>"
     )
     model = TableEncoder().fit(table)
     encoded = vectors(model.transform(table))
@@ -72,16 +63,11 @@ def test_the_encoder_gives_finite_points_for_any_values(spark):
 @pytest.mark.parametrize("engine", ["spark", "local"])
 def test_pruning_agrees_with_pandas(spark, engine):
     frame = gaussian(1500, 0.2, columns=5)
-    frame = frame.assign(
-        x2=1e-8 * (frame.x0 - 0.5 * frame.label), x4=-frame.x3 + 0.2 * frame.x4 + 0.3 * frame.label
-    )
+    frame = frame.assign(x2=1e-8 * (frame.x0 - 0.5 * frame.label), x4=-frame.x3 + 0.2 * frame.x4 + 0.3 * frame.label)
     correlation = frame.corr().abs()
     names = feature_names(frame)
     repeats = {
-        a
-        for a in names
-        for b in names
-        if correlation[a][b] > 0.9 and correlation.label[a] < correlation.label[b]
+        a for a in names for b in names if correlation[a][b] > 0.9 and correlation.label[a] < correlation.label[b]
     }
     assert len(repeats) == 2
     model = CorrelationPruner(engine=engine).fit(assembled(spark, frame))

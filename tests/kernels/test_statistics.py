@@ -17,9 +17,7 @@ def test_ranking_and_confusion_metrics_equal_scikit_learns_with_ties_and_weights
     rare = random.random(400) < 0.2
     scores, weights = np.round(random.random(400) + 0.3 * rare, 1), random.random(400) * 3
     flagged = scores > 0.8
-    found = metrics.rank(scores, rare, weights) | metrics.confusion_metrics(
-        metrics.confusion(flagged, rare, weights)
-    )
+    found = metrics.rank(scores, rare, weights) | metrics.confusion_metrics(metrics.confusion(flagged, rare, weights))
     expected = {
         "average_precision": reference.average_precision_score(rare, scores, sample_weight=weights),
         "roc_auc": reference.roc_auc_score(rare, scores, sample_weight=weights),
@@ -47,9 +45,7 @@ def test_p_values_equal_scipys(classes):
 
 def test_a_constant_column_fails_the_test_and_a_perfect_one_passes():
     labels = np.array([0, 0, 0, 1, 1])
-    assert anova(class_moments(np.column_stack([np.full(5, 0.1), labels]), labels, 2))[1] == pytest.approx(
-        [1, 0]
-    )
+    assert anova(class_moments(np.column_stack([np.full(5, 0.1), labels]), labels, 2))[1] == pytest.approx([1, 0])
 
 
 def test_selection_never_drops_every_column():
@@ -74,20 +70,13 @@ def test_a_straight_curve_has_no_clear_elbow():
 def test_the_sigmoid_matches_logistic_regression_and_the_true_rate():
     random = np.random.default_rng(0)
     log_odds = random.normal(-1, 2, 50_000)
-    rare, weights = (
-        random.random(50_000) < 1 / (1 + np.exp(3 - 0.7 * log_odds)),
-        random.integers(1, 4, 50_000) * 1.0,
-    )
+    rare, weights = (random.random(50_000) < 1 / (1 + np.exp(3 - 0.7 * log_odds)), random.integers(1, 4, 50_000) * 1.0)
     scores = 1 / (1 + np.exp(-log_odds))
     sigmoid = fit_sigmoid(scores, rare, weights)
     line = LogisticRegression(C=1e9, tol=1e-9).fit(log_odds[:, None], rare, weights)
-    assert [sigmoid.slope, sigmoid.intercept] == pytest.approx(
-        [line.coef_[0, 0], line.intercept_[0]], abs=0.01
-    )
+    assert [sigmoid.slope, sigmoid.intercept] == pytest.approx([line.coef_[0, 0], line.intercept_[0]], abs=0.01)
     calibrated = 1 / (1 + np.exp(-sigmoid.log_odds(scores)))
-    assert np.average(calibrated, weights=weights) == pytest.approx(
-        np.average(rare, weights=weights), rel=1e-4
-    )
+    assert np.average(calibrated, weights=weights) == pytest.approx(np.average(rare, weights=weights), rel=1e-4)
 
 
 @pytest.mark.parametrize("scores", [[0, 0, 0, 0, 1, 1], [1, 1, 1, 1, 0, 0], [0.5] * 6])

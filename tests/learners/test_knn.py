@@ -3,19 +3,11 @@ import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
-from mcbc_spark import (
-    KNNClassificationModel,
-    KNNClassifier,
-    MCBCClassificationModel,
-    MCBCClassifier,
-    UsageError,
-)
+from mcbc_spark import KNNClassificationModel, KNNClassifier, MCBCClassificationModel, MCBCClassifier, UsageError
 from mcbc_spark.runtime import limits
 from tests.tables import assembled, feature_names, gaussian, numbered, scores
 
-TRAINING = gaussian(1200).assign(
-    label=lambda f: np.digitize(f.x0 + f.x2, [-1, 0.5]), x1=lambda f: f.x1 * 3 + 1e6
-)
+TRAINING = gaussian(1200).assign(label=lambda f: np.digitize(f.x0 + f.x2, [-1, 0.5]), x1=lambda f: f.x1 * 3 + 1e6)
 QUERIES = numbered(gaussian(300, seed=1).assign(x1=lambda f: f.x1 * 3 + 1e6))
 NAMES = feature_names(TRAINING)
 
@@ -54,9 +46,7 @@ def test_references_that_fit_on_no_machine_score_save_and_load(spark, monkeypatc
     spark.catalog.clearCache()
 
 
-def test_the_classifier_with_knn_scores_the_same_once_loaded_wherever_its_rows_are(
-    spark, monkeypatch, tmp_path
-):
+def test_the_classifier_with_knn_scores_the_same_once_loaded_wherever_its_rows_are(spark, monkeypatch, tmp_path):
     table = spark.createDataFrame(numbered(gaussian(1500, shift=2.5)))
     model = MCBCClassifier(classifier="knn", ignoreCols=["row"], k=2, exactRows=0, mix=False).fit(table)
     assert model.summary.metrics["average_precision"] > 0.7

@@ -14,11 +14,7 @@ def rows_of(points):
 
 
 def true_distances(references, queries):
-    return (
-        NearestNeighbors(n_neighbors=5)
-        .fit(references.astype(np.float32))
-        .kneighbors(queries.astype(np.float32))[0]
-    )
+    return NearestNeighbors(n_neighbors=5).fit(references.astype(np.float32)).kneighbors(queries.astype(np.float32))[0]
 
 
 def clustered():
@@ -29,9 +25,7 @@ def clustered():
 def lumpy():
     """Most rows identical, most others in one tiny spot."""
     random = np.random.default_rng(0)
-    points = np.vstack(
-        [np.zeros((6000, 4)), random.normal(2, 1e-3, (3000, 4)), random.normal(0, 3, (500, 4))]
-    )
+    points = np.vstack([np.zeros((6000, 4)), random.normal(2, 1e-3, (3000, 4)), random.normal(0, 3, (500, 4))])
     return points, points[::20] + 1e-4
 
 
@@ -54,9 +48,7 @@ def test_cells_find_nearly_all_true_neighbours_in_process_and_in_bounded_groups(
         index = search.index(work.on_spark(rows_of(references)), 5, ["key"])
         assert isinstance(index, SpreadIndex)
         spread = index.nearest(work.on_spark(rows_of(queries))).collect()
-        routes = index.cells.route(
-            rows_of(queries).add("visits", lambda b: np.tile(np.arange(4), (len(b["key"]), 1)))
-        )
+        routes = index.cells.route(rows_of(queries).add("visits", lambda b: np.tile(np.arange(4), (len(b["key"]), 1))))
         residents = LocalRows(index.references.collect()).flat_map(routes.residences).collect()
     assert spread["distance"] == pytest.approx(local["distance"], abs=1e-5)
     assert index.cells.bundles > 2

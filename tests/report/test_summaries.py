@@ -75,9 +75,7 @@ def test_csv_files_keep_numbers_and_disarm_formulas():
     methods = [row["method"] for row in csv.DictReader(io.StringIO(files["summary.csv"]))]
     assert methods == [*examples.DEFAULT_METHODS, "'=1+1", "'@sum", "a,\n=b", "得分"]
     assert (report.summary["gain"] < 0).any()
-    pd.testing.assert_series_equal(
-        pd.read_csv(io.StringIO(files["summary.csv"]))["gain"], report.summary["gain"]
-    )
+    pd.testing.assert_series_equal(pd.read_csv(io.StringIO(files["summary.csv"]))["gain"], report.summary["gain"])
     assert set(pd.read_csv(io.StringIO(files["folds.csv"]))["error"].dropna()) == {"'-1 is <b>no</b> count"}
 
 

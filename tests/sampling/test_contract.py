@@ -55,8 +55,9 @@ def mixed(spark):
         for i in range(600)
     ]
     schema = (
-        "id long, label int, `a.b` double, children short, `x``y` double, `[K] <5` decimal(8,2), day date, at timestamp, "
-        "prediction string, flag boolean, huge long, features array<float>, w double, team string, note string"
+        "id long, label int, `a.b` double, children short, `x``y` double, `[K] <5` decimal(8,2), day date, "
+        "at timestamp, prediction string, flag boolean, huge long, features array<float>, w double, "
+        "team string, note string"
     )
     table = spark.createDataFrame(rows, schema).coalesce(1).cache()
     yield table
@@ -96,14 +97,8 @@ def test_a_mixed_table_comes_back_with_valid_rows(mixed, kind):
 def test_order_partitions_and_reevaluation_change_nothing(spark, kind):
     frame = numbered(pd.concat([gaussian(400, 0.1)] * 2))
     first = kind(ignoreCols=["row"]).fitResample(spark.createDataFrame(frame).coalesce(1))
-    shuffled = spark.createDataFrame(frame.sample(frac=1, random_state=1)).repartition(
-        37 if kind is MCBCSMOTE else 3
-    )
-    assert (
-        sorted_rows(first)
-        == sorted_rows(first)
-        == sorted_rows(kind(ignoreCols=["row"]).fitResample(shuffled))
-    )
+    shuffled = spark.createDataFrame(frame.sample(frac=1, random_state=1)).repartition(37 if kind is MCBCSMOTE else 3)
+    assert sorted_rows(first) == sorted_rows(first) == sorted_rows(kind(ignoreCols=["row"]).fitResample(shuffled))
 
 
 @each(INTERPOLATING)
@@ -125,7 +120,7 @@ def test_identical_rare_rows_give_the_exact_count_and_no_nan(spark, kind):
     frame.loc[frame.label, ["x0", "x1", "x2", "x3"]] = 2.5
     sampler = kind()
     result = sampler.fitResample(spark.createDataFrame(frame)).toPandas()
-    assert result.label.value_counts()[[False, True]].tolist() == expected_counts(sampler, 800, 40)
+    assert np.bincount(result.label).tolist() == expected_counts(sampler, 800, 40)
     assert (result[result.label][["x0", "x1", "x2", "x3"]] == 2.5).all(axis=None)
 
 
@@ -167,9 +162,7 @@ def many_levels(spark):
 @each(OVER)
 def test_a_synthetic_row_takes_one_of_seventy_thousand_levels_from_a_parent(many_levels, kind):
     sampler = kind(idCol="id", **({"k": 50} if kind is MCBCSMOTE else {"ratio": 0.01}))
-    made = (
-        sampler.fitResample(many_levels).where("synthetic").select("level", "parent_a", "parent_b").collect()
-    )
+    made = sampler.fitResample(many_levels).where("synthetic").select("level", "parent_a", "parent_b").collect()
     assert len(made) > 1000
     assert all(level in (f"level {a % 70_000}", f"level {b % 70_000}") for level, a, b in made)
 
@@ -193,18 +186,13 @@ def test_ratios_and_counts_are_exact_for_three_classes(spark, kind):
     before = Counter(row.label for row in table.collect())
     under = kind is RandomUnderSampler
     by_ratio = (
-        {"a": 2 * before["c"], "b": min(150, 2 * before["c"])}
-        if under
-        else dict.fromkeys("bc", before["a"] // 2)
+        {"a": 2 * before["c"], "b": min(150, 2 * before["c"])} if under else dict.fromkeys("bc", before["a"] // 2)
     )
     for params, changed in (
         ({"ratio": 0.5}, by_ratio),
         ({"counts": {"b": 77 if under else 333}}, {"b": 77 if under else 333}),
     ):
-        assert dict(kind(**params).fitResample(table).groupBy("label").count().collect()) == {
-            **before,
-            **changed,
-        }
+        assert dict(kind(**params).fitResample(table).groupBy("label").count().collect()) == {**before, **changed}
 
 
 @each(SAMPLERS)

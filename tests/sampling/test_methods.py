@@ -7,16 +7,7 @@ import pytest
 from scipy import stats
 from sklearn.neighbors import NearestNeighbors
 
-from mcbc_spark import (
-    ADASYN,
-    MCBCSMOTE,
-    SMOTE,
-    BorderlineSMOTE,
-    ClusterSMOTE,
-    KMeansSMOTE,
-    SafeLevelSMOTE,
-    UsageError,
-)
+from mcbc_spark import ADASYN, MCBCSMOTE, SMOTE, BorderlineSMOTE, ClusterSMOTE, KMeansSMOTE, SafeLevelSMOTE, UsageError
 from mcbc_spark.runtime import limits
 from mcbc_spark.sampling.catalog import SAMPLERS
 from tests.tables import blobs, feature_names, gaussian, numbered, sorted_rows
@@ -61,10 +52,13 @@ def test_smote_draws_from_the_same_distribution_as_imbalanced_learn(spark):
     for direction in np.vstack([np.eye(4), np.random.default_rng(0).normal(size=(4, 4))]):
         assert stats.ks_2samp(made[feature_names(FRAME)] @ direction, theirs @ direction).pvalue > 0.005
     nearest = RARE[NearestNeighbors(n_neighbors=6).fit(POINTS[RARE]).kneighbors(POINTS[RARE])[1]]
-    assert set(zip(made.parent_a, made.parent_b, strict=True)) == {
-        (row[0], b) for row in nearest for b in row[1:]
-    }
+    assert set(zip(made.parent_a, made.parent_b, strict=True)) == {(row[0], b) for row in nearest for b in row[1:]}
     assert stats.kstest(gaps(made, FRAME)[:, 0], "uniform").pvalue > 0.005
+
+
+@pytest.mark.parametrize("kind", [SMOTE, MCBCSMOTE])
+def test_searching_every_cell_gives_the_exact_partners(spark, kind):
+    assert made_by(spark, kind(exactRows=0, numProbes=100)).equals(made_by(spark, kind()))
 
 
 def test_every_rare_row_seeds_alike(spark):
@@ -127,9 +121,7 @@ def test_the_paper_preset_ends_at_the_cap_on_segments_within_one_cell(spark, eng
     rare = frame[frame.label == 1]
     scaled = rare[["x0", "x1"]] / frame[["x0", "x1"]].std()
     nearest = rare.row.to_numpy()[NearestNeighbors(n_neighbors=6).fit(scaled).kneighbors(scaled)[1]]
-    assert set(zip(made.parent_a, made.parent_b, strict=True)) <= {
-        (row[0], b) for row in nearest for b in row[1:]
-    }
+    assert set(zip(made.parent_a, made.parent_b, strict=True)) <= {(row[0], b) for row in nearest for b in row[1:]}
 
 
 def test_a_row_alone_in_its_cell_takes_partners_anywhere(spark):
@@ -154,11 +146,7 @@ def test_one_outlier_is_no_cluster(spark):
     frame = blobs().assign(empty=np.nan, same=1.0)
     frame.loc[:2, "x0"] = [1e300, np.inf, -np.inf]
     sizes = (
-        MCBCSMOTE(pValueThreshold=1)
-        .fitResample(spark.createDataFrame(frame))
-        .groupBy("mcbc_class")
-        .count()
-        .toPandas()
+        MCBCSMOTE(pValueThreshold=1).fitResample(spark.createDataFrame(frame)).groupBy("mcbc_class").count().toPandas()
     )
     assert len(sizes) == 6
     assert sizes["count"].min() > 250
@@ -176,8 +164,7 @@ def test_rows_that_fit_on_no_machine_give_the_same_result(spark, monkeypatch, me
 
 
 @pytest.mark.parametrize(
-    ("counts", "message"),
-    [({1: 5}, "removes none"), ({"one": 500}, "no label value"), ({1: 10**11}, "past the limit")],
+    ("counts", "message"), [({1: 5}, "removes none"), ({"one": 500}, "no label value"), ({1: 10**11}, "past the limit")]
 )
 def test_impossible_counts_are_refused(spark, counts, message):
     with pytest.raises(UsageError, match=message):

@@ -10,11 +10,7 @@ from tests.tables import gaussian
 def rows_and_truth(seed, count=20_000):
     random = np.random.default_rng(seed)
     truth = random.normal(-4, 2, count)
-    rows = {
-        "class": 1 * (random.random(count) < expit(truth)),
-        "weight": np.ones(count),
-        "unit": np.arange(count),
-    }
+    rows = {"class": 1 * (random.random(count) < expit(truth)), "weight": np.ones(count), "unit": np.arange(count)}
     return rows, truth, random
 
 

@@ -28,9 +28,7 @@ _CONTENTS = {
 def run(spark: SparkSession, settings: Settings) -> None:
     out = settings["out"] or "mcbc-demo"
     if not isinstance(storage_of(spark, out), LocalStorage):
-        raise UsageError(
-            f"The demo writes to this machine's disk, and Spark sees {out} elsewhere. Change --out."
-        )
+        raise UsageError(f"The demo writes to this machine's disk, and Spark sees {out} elsewhere. Change --out.")
     earlier_demo = all(Path(out, name).exists() for name in _CONTENTS)
     with staged_output(spark, out, overwrite=earlier_demo or bool(settings["overwrite"])) as staged:
         folder = Path(staged.removeprefix("file:"))

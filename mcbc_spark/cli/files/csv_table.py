@@ -134,15 +134,11 @@ def _locate(faulty: PieceReport, reports: list[PieceReport]) -> str:
 
 def _revised_columns(columns: list[Column], plan: CsvPlan, reports: list[PieceReport]) -> dict[str, Column]:
     """The columns that the pass over all the rows has taught us something about, by name."""
-    misfits = {
-        name: pa.array(cells) for report in reversed(reports) for name, cells in report.misfits.items()
-    }
+    misfits = {name: pa.array(cells) for report in reversed(reports) for name, cells in report.misfits.items()}
     revised = {}
     for column, reading in zip(columns, plan.readings, strict=True):
         if column.name in misfits:
-            revised[column.name] = replace(
-                column, cells=pa.concat_arrays([column.cells, misfits[column.name]])
-            )
+            revised[column.name] = replace(column, cells=pa.concat_arrays([column.cells, misfits[column.name]]))
         elif isinstance(reading, Undecided) and not misfits:
             if not column.lenient:
                 raise UsageError(reading.question)

@@ -105,9 +105,7 @@ def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[tuple[str, int], 
             yield (files[first].as_py(), starts[first].as_py()), lines[first:end].to_pylist()
 
 
-def _row_batches(
-    plan: CsvPlan, lines: Iterable[list[bytes]], report: PieceReport
-) -> Iterator[list[list[str]]]:
+def _row_batches(plan: CsvPlan, lines: Iterable[list[bytes]], report: PieceReport) -> Iterator[list[list[str]]]:
     layout, width = plan.layout, plan.layout.width
     text = decode_lines(lines, plan.options.encoding)
     reader = layout.dialect.reader(text)

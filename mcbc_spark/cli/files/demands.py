@@ -23,9 +23,7 @@ _READ_AS = {
 _FEW_LEVELS = 50
 
 
-def describe_columns(
-    names: list[str], cells: list[pa.Array], options: CsvOptions, hints: ColumnHints
-) -> list[Column]:
+def describe_columns(names: list[str], cells: list[pa.Array], options: CsvOptions, hints: ColumnHints) -> list[Column]:
     present = _folded(names)
     for name in options.types:
         if fold(name) not in present:
@@ -34,9 +32,7 @@ def describe_columns(
     for name, spark_type in {**(hints.learned or {}), **options.types}.items():
         read_as = _READ_AS.get(spark_type.partition("(")[0])
         if read_as is None and fold(name) in present:
-            raise UsageError(
-                f"The model needs {name!r} as {spark_type}, which a CSV file cannot hold. Use Parquet."
-            )
+            raise UsageError(f"The model needs {name!r} as {spark_type}, which a CSV file cannot hold. Use Parquet.")
         demands[fold(name)] = read_as
     keys, lenient = _folded(hints.keys), _folded(hints.lenient)
     used = hints.used if hints.learned is None else hints.learned

@@ -50,9 +50,7 @@ def open_table(
             files = _data_files(spark, path, source)
             format = format or _format_of(files, source)
             if format == "csv":
-                table = stack.enter_context(
-                    open_csv(spark, path, csv or CsvOptions(), hints or ColumnHints())
-                )
+                table = stack.enter_context(open_csv(spark, path, csv or CsvOptions(), hints or ColumnHints()))
             else:
                 # JSON would otherwise turn a broken record into a row of nulls.
                 table = spark.read.format(format).option("mode", "FAILFAST").load(path)

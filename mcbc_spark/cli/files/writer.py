@@ -11,9 +11,9 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from mcbc_spark.cli.files import catalog
-from mcbc_spark.errors import UsageError
 from mcbc_spark.runtime.columns import column
-from mcbc_spark.runtime.staging import Storage, check_output, staged_output, storage_of
+from mcbc_spark.runtime.staging import check_output, staged_output
+from mcbc_spark.runtime.texts import reachable_storage, write_texts
 
 _CSV_ENDINGS = (".csv", ".csv.gz", ".tsv", ".tsv.gz")
 
@@ -33,7 +33,7 @@ class Output:
             return
         check_output(self.spark, self.path, overwrite=self.overwrite, inputs=self.inputs)
         if needs_storage or self._is_csv:
-            self._storage()
+            reachable_storage(self.spark, self.path)
 
     def write_table(self, table: DataFrame) -> None:
         self.check()
@@ -47,33 +47,15 @@ class Output:
                 table.write.format(self.format or "parquet").save(staged)
 
     def write_texts(self, content: str | Mapping[str, str]) -> None:
-        """One text as a file, or several by name as a folder."""
-        storage = self._storage()
-        with staged_output(self.spark, self.path, overwrite=self.overwrite, inputs=self.inputs) as staged:
-            target = storage.resolve(staged)
-            if isinstance(content, str):
-                storage.write(target, content.encode())
-                return
-            storage.make_folder(target)
-            for name, text in content.items():
-                storage.write(f"{target}/{name}", text.encode())
+        write_texts(self.spark, self.path, content, overwrite=self.overwrite, inputs=self.inputs)
 
     @property
     def _is_csv(self) -> bool:
         return self.format == "csv" or (self.format is None and self.path.lower().endswith(_CSV_ENDINGS))
 
-    def _storage(self) -> Storage:
-        storage = storage_of(self.spark, self.path)
-        if storage is None:
-            raise UsageError(
-                f"Under Spark Connect, {self.path} must be on a disk that this machine and the server share, "
-                "such as a mounted volume. A table can go anywhere as Parquet."
-            )
-        return storage
-
     def _write_one_csv(self, table: DataFrame, staged: str) -> None:
         """Tasks write parts side by side, and the driver joins their bytes."""
-        name, storage = self.path.lower(), self._storage()
+        name, storage = self.path.lower(), reachable_storage(self.spark, self.path)
         separator, zipped = "\t" if name.removesuffix(".gz").endswith(".tsv") else ",", name.endswith(".gz")
         table.select([_as_csv_value(field) for field in table.schema]).write.csv(
             f"{staged}-parts",

@@ -23,9 +23,7 @@ def gain_over_none(summary: pd.DataFrame) -> Figure:
     classifiers = classifiers_of(rows.index)
     gains = rows.dropna(subset="gain").to_dict("index")
     names = _names(list(gains))
-    figure, row = style.panels(
-        style.FULL_WIDTH, _height(len(names)), len(classifiers), sharex=True, sharey=True
-    )
+    figure, row = style.panels(style.FULL_WIDTH, _height(len(names)), len(classifiers), sharex=True, sharey=True)
     for cell, gain in gains.items():
         axes, place = row[classifiers.index(compared_under(cell, classifiers))], _place(cell, names)
         measurable = style.GREEN if gain["gain"] > 0 else style.RED
@@ -65,9 +63,7 @@ def gain_over_baselines(focus: str, differences: dict[Cell, pd.Series]) -> Figur
             places = [_place(cell, names) + thickness * (order - (len(trained) - 1) / 2) for cell in cells]
             gains = [differences[cell][metric] for cell in cells]
             bars = axes.barh(places, gains, thickness, color=style.PALETTE[order % len(style.PALETTE)])
-            keys[cell_name((focus, classifier), with_classifier=True) if classifier != GIVEN else focus] = (
-                bars[0]
-            )
+            keys[cell_name((focus, classifier), with_classifier=True) if classifier != GIVEN else focus] = bars[0]
         axes.axvline(0, color=style.INK, linewidth=0.8)
         axes.locator_params(axis="x", nbins=3)
         style.entitle(axes, title)

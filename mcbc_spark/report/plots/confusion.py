@@ -19,9 +19,7 @@ _LAYOUT = [["tp", "fn"], ["fp", "tn"]]
 
 def confusion_matrices(folds: pd.DataFrame) -> Figure:
     """Counts are summed over the folds of a repeat, and averaged over the repeats."""
-    counts = folds.dropna(subset="tp").groupby([*CELL_COLUMNS, "repeat"], sort=False)[
-        ["tp", "fn", "fp", "tn"]
-    ]
+    counts = folds.dropna(subset="tp").groupby([*CELL_COLUMNS, "repeat"], sort=False)[["tp", "fn", "fp", "tn"]]
     matrices = counts.sum().groupby(CELL_COLUMNS, sort=False).mean().to_dict("index")
     several_classifiers = len(classifiers_of(matrices)) > 1
     lines = ceil(len(matrices) / _ACROSS)

@@ -13,9 +13,7 @@ def read(spark, tmp_path):
         if isinstance(content, str | bytes):
             path = tmp_path / "table.csv"
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        with open_table(
-            spark, str(path), csv=CsvOptions(**csv), hints=hints, where=where, format=format
-        ) as table:
+        with open_table(spark, str(path), csv=CsvOptions(**csv), hints=hints, where=where, format=format) as table:
             return dict(table.dtypes), [tuple(row) for row in table.collect()]
 
     return read

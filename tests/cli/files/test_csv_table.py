@@ -145,14 +145,10 @@ def random_table(rng, decimal):
     ]
     chosen = rng.choices(kinds, k=rng.randint(2, 7))
     rows = [
-        tuple(
-            None if position and rng.random() < 0.1 else make() for position, (make, _) in enumerate(chosen)
-        )
+        tuple(None if position and rng.random() < 0.1 else make() for position, (make, _) in enumerate(chosen))
         for _ in range(rng.choice([8, 60, 400]))
     ]
-    cells = [
-        ["" if x is None else write(x) for x, (_, write) in zip(row, chosen, strict=True)] for row in rows
-    ]
+    cells = [["" if x is None else write(x) for x, (_, write) in zip(row, chosen, strict=True)] for row in rows]
     return [f"name {position}" for position in range(len(chosen))], rows, cells
 
 
