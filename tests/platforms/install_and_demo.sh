@@ -12,6 +12,7 @@ for source in wheel git; do
         "$pip" wheel --quiet --no-deps --wheel-dir "$scratch" "git+file://$project"
         "$pip" install --quiet "$(echo "$scratch"/*.whl)[local]"
     else
+        "$pip" install --quiet --upgrade pip  # pip 23 takes a git URL without a host for a path.
         "$pip" install --quiet "mcbc-spark[local] @ git+file://$project"
     fi
     folder=$(mktemp -d "$scratch/empty.XXXX")
