@@ -49,6 +49,8 @@ class ResampledClassifier(Estimator, _ResampledClassifierParams):
         settings = sampler._settings() | {key: self._value(key) for key in ("numFolds", "timeGap", "calibrate")}
         settings |= {role: column_setting(classifier, role) for role in ("labelCol", "weightCol")}
         settings |= {"inputCols": [features], "ignoreCols": None, "categoricalCols": None}
+        # For a classifier that takes no weights, MCBC makes fewer rows instead of lighter ones.
+        settings["unweighted"] = not classifier.hasParam("weightCol")
         with Workspace(dataset.sparkSession, settings["engine"], "ResampledClassifier") as work:
             learner = SparkML(name, classifier, work, dataset.schema[features].metadata)
             course = Course({type(sampler).__name__: sampler}, learner, aim, calibrate=calibrate, validate=calibrate)

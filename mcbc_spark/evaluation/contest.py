@@ -90,8 +90,9 @@ class Contest:
             "minority_share": float(np.dot(shares, [lesson.mass[-1] / lesson.mass.sum() for lesson in lessons])),
             "seconds": sum(one.seconds for one in attempts.values()),
         }
+        test = self._test
         with self._work.scratch():
-            cell = self._measured(row, decision.ensemble.judged(self._test))
+            cell = self._measured(row, decision.ensemble.judged(test))
         main = attempts[parts[0]]
         cell.extras["notes"] = [f"{parts[0]}: {note}" for note in main.plan.notes]
         if illustrate:

@@ -12,7 +12,7 @@ from mcbc_spark.errors import UsageError
 from mcbc_spark.features import review
 from mcbc_spark.features.scan import Census, Scan
 from mcbc_spark.features.schema import Roles, Schema, require_features, resolve_columns
-from mcbc_spark.features.table import Table, row_bytes
+from mcbc_spark.features.table import Table
 from mcbc_spark.kernels.blocks import take
 from mcbc_spark.kernels.draws import position
 from mcbc_spark.report.facts import ColumnFacts
@@ -23,6 +23,9 @@ from mcbc_spark.runtime.spark_rows import SparkRows
 from mcbc_spark.runtime.workspace import Workspace
 
 _WORRYING_UNLABELLED_SHARE = 0.1
+_KEY_BYTES = 48
+_MODEST_SAMPLE_ROWS = 100_000
+"""A larger sampleRows is a wish that wide rows do not cut down."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def read_table(
     while True:
         work.step("Counting the rows")
         scan = Scan(frame, schema, roles, settings.get("positiveLabel"), settings["seed"])
-        census = scan.count(many_classes=many_classes)
+        census = scan.count(many_classes=many_classes, payload=carried)
         work.step(f"Sampling {census.counts.sum():,} rows")
         keyed = scan.keyed(work, census, carried)
         table = _sampled(work, keyed, schema, census, settings["sampleRows"])
@@ -97,9 +100,9 @@ def read_like(work: Workspace, source: Source, frame: DataFrame, settings: Mappi
 
 
 def _sampled(work: Workspace, keyed: DataFrame, schema: Schema, census: Census, sample_rows: int) -> Table:
-    counts, bytes_a_row = census.counts, row_bytes(schema)
+    counts, bytes_a_row = census.counts, 8 * schema.width + _KEY_BYTES + census.payload_bytes
     affordable = limits.WHOLE_TABLE_BYTES // bytes_a_row // len(counts)
-    wanted = min(sample_rows, affordable) if 0 < sample_rows <= 100_000 else sample_rows or counts.max()
+    wanted = min(sample_rows, affordable) if 0 < sample_rows <= _MODEST_SAMPLE_ROWS else sample_rows or counts.max()
     rates = np.minimum(1.0, wanted / counts)
     limits.require_room_on_driver(rates @ counts * bytes_a_row, "The sample", "Lower sampleRows.")
     rows: Rows = SparkRows.of_frame(work, keyed)
@@ -111,4 +114,4 @@ def _sampled(work: Workspace, keyed: DataFrame, schema: Schema, census: Census, 
         rate = F.element_at(F.array(*map(F.lit, rates.tolist())), F.col("class") + 1)
         drawn = SparkRows.of_frame(work, keyed.where(F.col("key") / 2.0**64 + 0.5 <= rate + 1e-12)).collect()
     sample = take(drawn, position(drawn["key"]) < rates[drawn["class"]])
-    return Table(schema, rows, counts, census.mass, sample, rates)
+    return Table(schema, rows, counts, census.mass, sample, rates, bytes_a_row)

@@ -4,6 +4,7 @@
 Samples, folds and draws all follow from them, so the order and partitioning of the rows never matter.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,8 @@ class Census:
     counts: np.ndarray
     mass: np.ndarray
     unlabelled: int
+    payload_bytes: int
+    """Of an average row."""
     clumping: float
     """How many rows have the features of the average row, itself included, in the worst class."""
 
@@ -45,15 +48,18 @@ class Scan:
         self.label = label_column(frame, roles.label, positive) if roles.label else F.lit(0)
         self.weight = _weight(frame, roles.weight)
 
-    def count(self, *, many_classes: bool) -> Census:
+    def count(self, *, many_classes: bool, payload: Sequence[str] = ()) -> Census:
         """Counts by class, and whether twins are many enough to need numbers."""
         bucket = self._content(self.values).bitwiseAND(_BUCKETS - 1)
+        texts = [name for name in payload if kind_of(self.frame.schema[name].dataType) == "category"]
+        lengths = ", ".join(f"coalesce(octet_length({quoted(name)}), 0)" for name in texts)
+        text_bytes = F.expr(f"aggregate(array({lengths}), 0L, (total, one) -> total + one)") if texts else F.lit(0)
         buckets = self.frame.groupBy(self.label.alias("label"), bucket.alias("bucket")).agg(
-            F.count(F.lit(1)).alias("rows"), F.sum(self.weight).alias("mass")
+            F.count(F.lit(1)).alias("rows"), F.sum(self.weight).alias("mass"), F.sum(text_bytes).alias("text")
         )
-        totals = buckets.groupBy("label").agg(F.sum("rows"), F.sum("mass"), F.sum(F.pow("rows", 2)))
+        totals = buckets.groupBy("label").agg(F.sum("rows"), F.sum("mass"), F.sum(F.pow("rows", 2)), F.sum("text"))
         found = totals.limit(limits.MAX_LABEL_VALUES + 1).collect()
-        rows_of = {label: rows for label, rows, _, _ in found}
+        rows_of = {label: rows for label, rows, *_ in found}
         if self.roles.label:
             labels, class_of = assign_classes(self.frame, self.roles.label, self._positive, rows_of, many=many_classes)
         elif found:
@@ -61,13 +67,16 @@ class Scan:
         else:
             raise UsageError("The table has no rows. Check the path and any filter.")
         sums = np.zeros((len(labels.names), 3))
-        for label, rows, mass, squares in found:
+        for label, rows, mass, squares, _ in found:
             if label in class_of:
                 # Twins fall into one bucket, so the buckets' excess variance measures them without a shuffle.
                 sums[class_of[label]] += rows, mass, squares - rows**2 / _BUCKETS
         counts = sums[:, 0].astype(np.int64)
         unlabelled = sum(rows_of.values()) - int(counts.sum())
-        return Census(labels, class_of, counts, sums[:, 1], unlabelled, float((sums[:, 2] / counts).max()))
+        payload_bytes = 8 * len(payload) + sum(row[-1] for row in found) // sum(rows_of.values())
+        return Census(
+            labels, class_of, counts, sums[:, 1], unlabelled, payload_bytes, float((sums[:, 2] / counts).max())
+        )
 
     def keyed(self, work: Workspace, census: Census, payload: list[str]) -> DataFrame:
         """The labelled rows, as `values`, `class`, `weight`, the keys, `unit`, and any `time` and `payload`."""

@@ -10,8 +10,6 @@ from mcbc_spark.kernels.blocks import Block, concat, size, take
 from mcbc_spark.kernels.draws import position
 from mcbc_spark.runtime.rows import Rows
 
-_KEY_BYTES = 48
-
 
 @dataclass(frozen=True)
 class Table:
@@ -24,10 +22,7 @@ class Table:
     sample: Block
     """The rows whose key lies below their class's rate, in key order. Thinning leaves it as it is."""
     rates: np.ndarray
-
-    @property
-    def row_bytes(self) -> int:
-        return row_bytes(self.schema)
+    row_bytes: int
 
     def with_rows(self, rows: Rows) -> "Table":
         counts, mass = rows.class_totals(len(self.counts))
@@ -54,7 +49,3 @@ class Table:
         """Rows in the table's own proportions."""
         below_every_rate = int(np.searchsorted(position(self.sample["key"]), self.rates.min()))
         return take(self.sample, np.arange(min(most, below_every_rate, size(self.sample))))
-
-
-def row_bytes(schema: Schema) -> int:
-    return 8 * schema.width + _KEY_BYTES

@@ -40,5 +40,4 @@ def joined_back(
         rows = SparkRows.of_frame(work, frame.select(values.alias("values")).withColumn("key", F.xxhash64("values")))
         scored = work.on_spark(score(distinct(rows, lambda block: block["key"])))
         results = scored.to_frame(f"{key} long, {output} array<double>", lambda b: {key: b["key"], output: result(b)})
-        work.keep_cached()
     return frame.select("*", F.xxhash64(values).alias(key)).join(results, key, "left").drop(key)

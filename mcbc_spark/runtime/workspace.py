@@ -114,9 +114,11 @@ class Workspace:
             log.debug("Caching is refused here.")
         return frame
 
-    def keep_cached(self, only: DataFrame | None = None) -> None:
-        """Hand what is cached over to a result that needs it."""
-        self._cached = [frame for frame in self._cached if only is not None and frame is not only]
+    def keep_cached(self, needed: DataFrame) -> None:
+        """Hand a cached frame over to a result that needs it, filled before what led to it is released."""
+        if any(frame is needed for frame in self._cached):
+            needed.count()
+            self._cached = [frame for frame in self._cached if frame is not needed]
 
     @contextmanager
     def scratch(self) -> Iterator[None]:

@@ -30,4 +30,4 @@ def allocate(rows: Rows, total: int) -> Rows:
         first, count = apportion(block["share"], edges[group], edges[group + 1])
         return [take(block | {"first": first, "count": count}, count > 0)]
 
-    return rows.add("group", group_of).regroup(share_out, groups)
+    return rows.add("group", group_of).regroup(share_out, groups).materialise()

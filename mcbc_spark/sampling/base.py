@@ -41,6 +41,12 @@ class Plan:
     def synthetic_count(self) -> int:
         return sum(growth.count for growth in self.growths)
 
+    def keep_cached(self) -> None:
+        """A lazy result needs its seeds and parents, but nothing that led to them."""
+        needed = [rows for growth in self.growths for rows in (growth.seeds, growth.parents)]
+        for rows in needed + [rows for rows, _ in self.replaced.values()]:
+            rows.keep_cached()
+
 
 class HasTarget(Configurable):
     ratio = Setting(1.0, real(1e-9, 1), "The smaller classes' size after resampling, over the larger's.")
@@ -100,8 +106,7 @@ class Sampler(Estimator, HasColumns, Saveable):
             work.step("Planning the new rows")
             plan = self.plan(population)
             resampled = self._assemble(work, source, plan)
-            if in_spark or not all(rows.is_local for rows, _ in plan.replaced.values()):
-                work.keep_cached()
+            plan.keep_cached()
         self._summary = self._summarise(source, population, plan)
         return resampled
 

@@ -47,7 +47,9 @@ class MCBCSMOTE(Sampler, HasMCBC):
         weight_factor = 1.0
         if population.for_training and not paper:
             weight_factor = min(1.0, self._value("syntheticWeight") * minority_rows / count)
-        if not weight_factor:
+        if population.settings.get("unweighted"):
+            count, weight_factor = round(count * weight_factor), 1.0
+        if not count * weight_factor:
             return plan
 
         minority = Minority(population, 1, self._search(), plan.notes)

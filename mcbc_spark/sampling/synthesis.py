@@ -63,9 +63,9 @@ class Growth:
     def rows(self, work: Workspace | None = None) -> Rows:
         """With a workspace, the rows are made in Spark even if the plan is in process."""
         recipe, count = self.recipe, self.count
-        row_bytes = 8 * len(recipe.slots.whole) + 32
         parents = self.parents.map(lambda block: only(block, "key", "values", "weight", "payload", "crowding"))
-        parent_bytes = parents.extent()[1]
+        parent_count, parent_bytes = parents.extent()
+        row_bytes = parent_bytes // parent_count
         parents = parents.shipped_if_small(parent_bytes)
         groups = self.seeds.group_count(parent_bytes + 2 * count * row_bytes)
 

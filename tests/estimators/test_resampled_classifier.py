@@ -6,6 +6,7 @@ from pyspark.ml.classification import (
     GBTClassifier,
     LinearSVC,
     LogisticRegression,
+    MultilayerPerceptronClassifier,
     RandomForestClassifier,
 )
 from pyspark.ml.feature import VectorAssembler
@@ -79,6 +80,12 @@ def test_it_takes_the_classifiers_columns_maps_classes_back_and_saves(spark, tmp
     assert sorted_rows(PipelineModel.load(str(tmp_path / "model")).transform(table)) == sorted_rows(
         model.transform(table)
     )
+
+
+def test_a_classifier_without_weights_gets_fewer_synthetic_rows_instead_of_lighter_ones(training):
+    network = MultilayerPerceptronClassifier(layers=[4, 3], maxIter=3)
+    model = ResampledClassifier(sampler=MCBCSMOTE(k=2), classifier=network, calibrate=False).fit(training)
+    assert model.summary.synthetic_rows == 60
 
 
 def test_three_classes_come_back_as_their_labels(spark):

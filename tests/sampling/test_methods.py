@@ -142,6 +142,14 @@ def test_a_minority_above_the_cap_is_left_as_it_is(spark):
     assert sampler.summary.after == {"0": 1900, "1": 100}
 
 
+def test_long_texts_count_towards_what_may_come_to_the_driver(spark, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_DRIVER_BYTES", 10**6)
+    table = spark.createDataFrame(FRAME.assign(essay=np.resize(["a" * 1000, "b" * 1000], 2000)))
+    SMOTE(ignoreCols=["essay"]).fitResample(table)
+    with pytest.raises(UsageError, match="sampleRows"):
+        SMOTE().fitResample(table)
+
+
 def test_one_outlier_is_no_cluster(spark):
     frame = blobs().assign(empty=np.nan, same=1.0)
     frame.loc[:2, "x0"] = [1e300, np.inf, -np.inf]
