@@ -3,7 +3,8 @@
 import numpy as np
 
 _NEAR_TIE = 0.9
-_CLEAR_SHARE_OF_FALL = 0.2
+# Rows without clusters give SSE ~ 1 / k^c, whose log lies below its chord by 0.27 of its fall.
+_CLEAR_SHARE_OF_FALL = 0.33
 _CLEAR_LOG_GAP = 0.1
 
 

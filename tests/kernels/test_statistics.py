@@ -67,6 +67,10 @@ def test_a_straight_curve_has_no_clear_elbow():
     assert find_elbow(100 * 0.9 ** np.arange(10) * np.r_[1, np.full(8, 0.99), 1]) == (2, False)
 
 
+def test_the_smooth_curve_of_rows_without_clusters_has_no_clear_elbow():
+    assert find_elbow(100 / np.arange(1, 11)) == (3, False)
+
+
 def test_the_sigmoid_matches_logistic_regression_and_the_true_rate():
     random = np.random.default_rng(0)
     log_odds = random.normal(-1, 2, 50_000)
