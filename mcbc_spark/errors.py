@@ -18,6 +18,4 @@ def suggest(name: str, known: Iterable[str]) -> str:
 def require_choice(what: str, value: object, choices: Iterable[str]) -> None:
     choices = list(choices)
     if value not in choices:
-        raise UsageError(
-            f"Unknown {what} {value!r}. {suggest(str(value), choices)} Choose from: {', '.join(choices)}."
-        )
+        raise UsageError(f"Unknown {what} {value!r}. {suggest(str(value), choices)} Choose from: {', '.join(choices)}.")
