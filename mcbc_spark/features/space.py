@@ -39,6 +39,11 @@ class Space:
         return rows.map(lambda block: {"key": block["key"], "point": self(block["values"])})
 
     @property
+    def width(self) -> int:
+        """At most."""
+        return len(self.encoder.centre)
+
+    @property
     def sources(self) -> list[dict[int, float]]:
         """The slots behind each coordinate: none for a principal component."""
         if self.encoder.components is not None:

@@ -3,8 +3,9 @@
 Queries and references are rows with a `key` and a `point`. Neither need fit on one machine.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,18 +30,22 @@ class Search:
     exact_rows: int = 30_000
     probes: int = 16
 
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Search":
+        return cls(settings["exactRows"], settings["numProbes"])
+
+    def is_exact(self, reference_count: int, query_count: int | None) -> bool:
+        most_pairs = _EXACT_PAIRS_PER_SQUARED_BOUND * self.exact_rows**2
+        return reference_count <= self.exact_rows or reference_count * (query_count or np.inf) <= most_pairs
+
     def index(self, references: Rows, k: int, carry: Sequence[str], query_count: int | None = None) -> "Index":
         """Prepare references for finding the k nearest. Each neighbour brings its columns in `carry`."""
         references = references.map(lambda block: only(block, "key", "point", *carry))
         # No more than k identical rows can ever be found, so a table full of them shrinks here.
         references = distinct(references, lambda block: hash_rows(block["point"]), keep=k).materialise()
         count, byte_count = references.extent()
-        few_pairs = query_count is not None and (
-            count * query_count <= _EXACT_PAIRS_PER_SQUARED_BOUND * self.exact_rows**2
-        )
         nearby = references.shipped_if_small(byte_count)
-        exact = nearby.is_local and (count <= self.exact_rows or few_pairs)
-        centres = None if exact else cut_into_cells(nearby, count)
+        centres = None if nearby.is_local and self.is_exact(count, query_count) else cut_into_cells(nearby, count)
         return self.arrange(nearby, centres, byte_count / count, min(k, count), carry)
 
     def arrange(
@@ -73,7 +78,7 @@ class LocalIndex:
         else:
             visits = nearest_cells(points, self.centres, self.probes)
             found = neighbors_in_cells(points, visits, references["point"], references["search_cell"], self.k)
-        return queries | _findings(references, *found, self.carry)
+        return queries | findings(references, *found, self.carry)
 
     def nearest(self, queries: Rows) -> Rows:
         return queries.flat_map(lambda block: map(self.answer, bounded_blocks(block, 2**26)))
@@ -106,28 +111,33 @@ class SpreadIndex:
             found = neighbors_in_cells(
                 visitors["point"], visitors["visits"], residents["point"], residents["search_cell"], k
             )
-            return [only(visitors, "key") | _findings(residents, *found, carry)]
+            return [only(visitors, "key") | findings(residents, *found, carry)]
 
         answers = asking.flat_map(routes.visits).regroup(
             search_group, routes.group_count, self.references.flat_map(routes.residences)
         )
-        groups = queries.group_count(byte_count + count * min(probes, routes.group_count) * k * 8 * (1 + len(carry)))
-
-        def by_key(block: Block) -> np.ndarray:
-            return block["key"] % groups
-
-        return queries.add("group", by_key).regroup(_merge_answers, groups, answers.add("group", by_key))
+        answer_bytes = count * min(probes, routes.group_count) * k * 8 * (1 + len(carry))
+        return merge_answers(queries, answers, byte_count + answer_bytes)
 
 
 Index = LocalIndex | SpreadIndex
 
 
-def _findings(references: Block, distances: np.ndarray, positions: np.ndarray, carry: Sequence[str]) -> Block:
+def findings(references: Block, distances: np.ndarray, positions: np.ndarray, carry: Sequence[str]) -> Block:
     return {"distance": distances} | {f"near_{name}": references[name][positions] for name in carry}
 
 
-def _merge_answers(queries: Block, answers: Block) -> list[Block]:
-    """Each query's k best among the answers from all its groups."""
+def merge_answers(queries: Rows, answers: Rows, byte_count: float) -> Rows:
+    """Add to each query the k best among all the answers that it got."""
+    groups = answers.group_count(byte_count)
+
+    def by_key(block: Block) -> np.ndarray:
+        return block["key"] % groups
+
+    return queries.add("group", by_key).regroup(_best_answers, groups, answers.add("group", by_key))
+
+
+def _best_answers(queries: Block, answers: Block) -> list[Block]:
     k = answers["distance"].shape[1]
     flat = {name: column.ravel() for name, column in answers.items() if name != "key"}
     asker = np.repeat(answers["key"], k)

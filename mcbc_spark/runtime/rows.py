@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mcbc_spark.kernels.blocks import Block, concat, in_key_order, members, nbytes, size, take, without
+from mcbc_spark.kernels.draws import uniform
 from mcbc_spark.runtime import limits
 
 Step = Callable[[Block], Iterable[Block]]
@@ -70,6 +71,16 @@ class Rows(ABC):
     def filter(self, wanted: Callable[[Block], np.ndarray]) -> "Rows":
         return self.map(lambda block: take(block, wanted(block)))
 
+    def at_most(self, most: int | np.ndarray, counts: np.ndarray, purpose: str) -> "Rows":
+        """About `most` of each class's `counts` rows, weighted to stand for all."""
+        rates = np.minimum(1, most / np.maximum(counts, 1))
+
+        def draw(block: Block) -> Block:
+            rate = rates[block["class"]]
+            return take(block | {"weight": block["weight"] / rate}, uniform(block["key"], purpose) < rate)
+
+        return self.map(draw)
+
     def extent(self) -> tuple[int, int]:
         """Rows and bytes."""
         rows, byte_count = np.zeros(2, int) + self.total(lambda block: np.array([size(block), nbytes(block)]))
@@ -85,6 +96,19 @@ class Rows(ABC):
     def fingerprint(self) -> int:
         """Changes with any row's key, but not with the rows' order."""
         return self.total(lambda block: int(block["key"].sum())) % 2**64
+
+    def gathered(self, byte_count: float) -> "LocalRows":
+        """All rows in process. They come in slices, each of which a driver's JVM of the default size can pass on."""
+        slices = int(byte_count // limits.WHOLE_TABLE_BYTES) + 1
+        if slices == 1 or self.is_local:
+            return LocalRows(self.collect())
+        rows = self.materialise()
+        parts = (rows.filter(lambda block, at=at: block["key"] % slices == at).collect() for at in range(slices))  # type: ignore[misc]
+        return LocalRows(in_key_order(concat(parts)))
+
+    def in_blocks_of(self, byte_count: int) -> "Rows":
+        """For a step that costs much for each block: small ones are joined."""
+        return self
 
     def keep_cached(self) -> None:  # noqa: B027
         """Keep materialised rows past the end of the call."""

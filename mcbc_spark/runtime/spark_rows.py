@@ -90,6 +90,10 @@ class SparkRows(Rows):
     def materialise(self) -> Rows:
         return SparkRows(self.work, self.work.cache(self._packed()), _unpack)
 
+    def in_blocks_of(self, byte_count: int) -> Rows:
+        read = self._read
+        return SparkRows(self.work, self._frame, lambda batches: _joined(read(batches), byte_count))
+
     def keep_cached(self) -> None:
         self.work.keep_cached(self._frame)
 

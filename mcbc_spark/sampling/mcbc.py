@@ -55,7 +55,8 @@ class MCBCSMOTE(Sampler, HasMCBC):
         minority = Minority(population, 1, self._search(), plan.notes)
         minority.locate()
         if not paper:
-            minority.measure_crowding(_CROWDING_NEIGHBORS, LocalRows(population.table.sample_by_class(_CROWDING_ROWS)))
+            balanced = population.table.with_rows(LocalRows(population.table.sample_by_class(_CROWDING_ROWS)))
+            minority.measure_crowding(_CROWDING_NEIGHBORS, balanced)
         if self._value("boundaryRule"):
             minority.keep_within(clusters.centres)
         seeds = _favour_sparse_areas(minority.partnered(self._value("numNeighbors")), minority.count)

@@ -2,13 +2,19 @@
 
 import numpy as np
 
+from mcbc_spark.features.space import Space
+from mcbc_spark.features.table import Table
 from mcbc_spark.kernels.blocks import Block, only, without
 from mcbc_spark.neighbors.joins import distinct
+from mcbc_spark.neighbors.passing import nearest_in_one_pass
 from mcbc_spark.neighbors.search import Search
+from mcbc_spark.runtime import limits
 from mcbc_spark.runtime.rows import Rows
 
+_ROWS_TO_CUT_CELLS_FROM = 10_000
 
-def with_crowding(rows: Rows, count: int, everyone: Rows, neighbors: int, search: Search) -> Rows:
+
+def with_crowding(rows: Rows, count: int, among: Table, space: Space, neighbors: int, search: Search) -> Rows:
     """Add `crowding`: the share of a row's nearest other rows that are not of its class."""
 
     def crowding(block: Block) -> Block:
@@ -19,7 +25,11 @@ def with_crowding(rows: Rows, count: int, everyone: Rows, neighbors: int, search
         share = strangers.sum(axis=1) / np.maximum(counted.sum(axis=1), 1)
         return without(block, "distance", "near_key", "near_class") | {"crowding": share}
 
-    return search.index(everyone, neighbors + 1, ["key", "class"], count).nearest(rows).map(crowding)
+    everyone, k, carry = space.locate(among.rows), neighbors + 1, ["key", "class"]
+    if everyone.is_local or count > search.exact_rows or count * space.width * 4 > limits.SHIPPED_BYTES:
+        return search.index(everyone, k, carry, count).nearest(rows).map(crowding)
+    sample = space(among.uniform_sample(_ROWS_TO_CUT_CELLS_FROM)["values"])
+    return nearest_in_one_pass(rows, everyone, int(among.counts.sum()), sample, k, carry, search).map(crowding)
 
 
 def with_partners(rows: Rows, count: int, neighbors: int, search: Search, cells: int = 1) -> tuple[Rows, int]:

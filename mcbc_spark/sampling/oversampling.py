@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mcbc_spark.errors import UsageError
+from mcbc_spark.features.table import Table
 from mcbc_spark.kernels.blocks import size
 from mcbc_spark.kernels.elbow import nearest_centre
 from mcbc_spark.kernels.interpolation import Interpolation
@@ -42,9 +43,9 @@ class Minority:
             )
         self.rows = self.population.space.locate(self.rows)
 
-    def measure_crowding(self, neighbors: int, among: Rows | None = None) -> None:
-        everyone = self.population.space.locate(among or self.population.table.rows)
-        self.rows = self.population.settle(with_crowding(self.rows, self.count, everyone, neighbors, self.search))
+    def measure_crowding(self, neighbors: int, among: Table | None = None) -> None:
+        table, space = among or self.population.table, self.population.space
+        self.rows = self.population.settle(with_crowding(self.rows, self.count, table, space, neighbors, self.search))
 
     def keep_within(self, centres: np.ndarray) -> None:
         """Partners will share the nearest of these centres."""
@@ -120,7 +121,7 @@ class HasInterpolation(HasSearch):
     perFeatureRate = Setting(0.0, real(0, 1), "The chance that a feature draws its own w, leaving the line.")
 
     def _search(self) -> Search:
-        return Search(self._value("exactRows"), self._value("numProbes"))
+        return Search.of(self._settings())
 
     def _interpolation(self) -> Interpolation:
         return Interpolation(self._value("gapShape"), self._value("perFeatureRate"))

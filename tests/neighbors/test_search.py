@@ -1,11 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 from sklearn.neighbors import NearestNeighbors
 
+from mcbc_spark.neighbors.passing import nearest_in_one_pass
 from mcbc_spark.neighbors.search import Search, SpreadIndex
 from mcbc_spark.runtime import limits
 from mcbc_spark.runtime.rows import LocalRows
+from mcbc_spark.runtime.spark_rows import SparkRows
 from mcbc_spark.runtime.workspace import Workspace
 
 
@@ -64,3 +67,25 @@ def test_a_cell_too_large_for_one_group_is_split_and_still_searched(spark, monke
         found = index.nearest(rows_of(np.tile(queries, (10, 1)))).collect()
     assert index.cells.bundles == 3
     assert found["distance"][:300] == pytest.approx(true_distances(references, queries), abs=1e-4)
+
+
+def in_one_pass(spark, references, queries, search, partitions):
+    frame = spark.createDataFrame(pd.DataFrame({"key": np.arange(len(references)), "point": list(references)}))
+    with Workspace(spark) as work:
+        rows = SparkRows.of_frame(work, frame.repartition(partitions))
+        rows = rows.add("point", lambda block: block["point"].astype(np.float32))
+        sample = references[::5].astype(np.float32)
+        return nearest_in_one_pass(rows_of(queries), rows, len(references), sample, 5, ["key"], search).collect()
+
+
+@pytest.mark.parametrize(("search", "least_found"), [(Search(), 1), (Search(exact_rows=300), 0.98)])
+def test_queries_that_go_to_the_references_find_the_true_neighbours(spark, search, least_found):
+    references, queries = clustered()
+    found = in_one_pass(spark, references, queries, search, 3)
+    assert np.mean(found["near_key"] == NearestNeighbors().fit(references).kneighbors(queries)[1]) >= least_found
+
+
+def test_partitioning_does_not_decide_between_equally_near_rows(spark):
+    points = np.random.default_rng(0).integers(3, size=(2000, 3)).astype(float)
+    first, second = (in_one_pass(spark, points, points[:50] + 0.5, Search(), count) for count in (1, 5))
+    assert first["near_key"].tolist() == second["near_key"].tolist()
