@@ -5,7 +5,7 @@ Samples, folds and draws all follow from them, so the order and partitioning of 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from mcbc_spark.runtime.workspace import Workspace, refusal
 _MOST_COPIES = 10
 _BUCKETS = 4096
 _TOLERATED_CLUMPING = 1.25
+_TELLING_COLUMNS = 4
 _TWINS_A_TASK = 100_000
 
 
@@ -43,14 +44,26 @@ class Scan:
     """Builds the columns that everything else reads from the table."""
 
     def __init__(self, frame: DataFrame, schema: Schema, roles: Roles, positive: Any, seed: int) -> None:
-        self.frame, self.roles, self._positive, self._seed = frame, roles, positive, seed
+        self.frame, self.roles, self._schema, self._positive, self._seed = frame, roles, schema, positive, seed
         self.values = values_column(frame, schema) if schema.features else F.lit(0)
         self.label = label_column(frame, roles.label, positive) if roles.label else F.lit(0)
         self.weight = _weight(frame, roles.weight)
 
     def count(self, *, many_classes: bool, payload: Sequence[str] = ()) -> Census:
         """Counts by class, and whether twins are many enough to need numbers."""
-        bucket = self._content(self.values).bitwiseAND(_BUCKETS - 1)
+        fractions = [feature for feature in self._schema.used if feature.type in ("double", "float")]
+        if len(fractions) >= _TELLING_COLUMNS and self._schema.width >= 3 * _TELLING_COLUMNS:
+            # Rows that differ in a few columns are no twins, and then the others need not be read.
+            telling = fractions[:: len(fractions) // _TELLING_COLUMNS][:_TELLING_COLUMNS]
+            census = self._count(
+                values_column(self.frame, replace(self._schema, features=telling)), many_classes, payload
+            )
+            if census.clumping <= _TOLERATED_CLUMPING:
+                return census
+        return self._count(self.values, many_classes, payload)
+
+    def _count(self, values: Column, many_classes: bool, payload: Sequence[str]) -> Census:
+        bucket = self._content(values).bitwiseAND(_BUCKETS - 1)
         texts = [name for name in payload if kind_of(self.frame.schema[name].dataType) == "category"]
         lengths = ", ".join(f"coalesce(octet_length({quoted(name)}), 0)" for name in texts)
         text_bytes = F.expr(f"aggregate(array({lengths}), 0L, (total, one) -> total + one)") if texts else F.lit(0)
