@@ -24,10 +24,12 @@ from mcbc_spark.runtime.workspace import Workspace
 from mcbc_spark.sampling.mcbc import MCBCSMOTE
 from mcbc_spark.training.attempts import Attempt, attempt
 from mcbc_spark.training.decision import decide
-from mcbc_spark.training.groundwork import inner_folds, make_folds, training_population
+from mcbc_spark.training.folds import inner_folds, make_folds
+from mcbc_spark.training.genes import Trial
+from mcbc_spark.training.groundwork import training_population
 from mcbc_spark.training.learner_choice import learner_named
 from mcbc_spark.training.lessons import Method, NoResampling
-from mcbc_spark.training.search import Trial, search
+from mcbc_spark.training.search import search
 
 PARTS = ("default", "baselines", "ablation", "search")
 _ROW = "row number"
@@ -45,8 +47,8 @@ Outcome = tuple[str, np.ndarray, np.ndarray]
 def ours(
     work: Workspace, source: Source, training: Table, test: np.ndarray, settings: dict[str, Any], parts: list[str]
 ) -> Iterator[Outcome]:
-    def judged(name: str, **attempts: Attempt) -> Outcome:
-        scores, flagged = decide(attempts, Aim()).ensemble.judge(test).T
+    def judged(name: str, searched: dict[str, Attempt] | None = None, /, **attempts: Attempt) -> Outcome:
+        scores, flagged = decide(attempts, Aim(), searched).ensemble.judge(test).T
         return name, scores, flagged > 0
 
     learner, both = Boosting(), dict[str, Method](mcbc=MCBCSMOTE(), none=NoResampling())
@@ -66,18 +68,15 @@ def ours(
         for part, found in ablated.items():
             yield judged(f"Without {part}", mcbc=found, none=default["none"])
             yield judged(f"MCBC unmixed, without {part}", mcbc=found)
-        plain = attempt(population, folds, {"none": NoResampling()}, replace(learner, slanted=False))
+        plain = attempt(population, folds, {"none": NoResampling()}, replace(learner, screened=False))
         yield judged("No resampling, without slanted axes", **plain)
         if population.table.counts[0] < training.counts[0]:
             whole = training_population(work, training, source.census.labels, settings, [learner], thin=False)
             outcome = judged("", **attempt(whole, inner_folds(whole), both, learner))
         yield "Without thinning", *outcome[1:]
     if "search" in parts:
-        best, _ = search(work, population, Trial(MCBCSMOTE(), learner, {}), set())
-        found_by_search = (
-            attempt(population, folds, both | {"mcbc": best.sampler}, best.learner) if best.changes else default
-        )
-        yield judged("Search", **found_by_search)
+        finding = search(work, population, both, Trial(MCBCSMOTE(), learner, {}), set())
+        yield judged("Search", finding.attempts(population, folds), **default)
 
 
 def score_table(table: tables.Table, repeats: int, parts: list[str]) -> Iterator[dict[str, Any]]:

@@ -13,19 +13,20 @@ from mcbc_spark.runtime.params import Setting, flag, integer, one_of, real
 from mcbc_spark.runtime.persistence import Saveable
 from mcbc_spark.runtime.workspace import Workspace
 from mcbc_spark.sampling.mcbc import MCBCSMOTE, HasMCBC
-from mcbc_spark.sampling.population import Population
 from mcbc_spark.training import procedure
+from mcbc_spark.training.genes import Trial
 from mcbc_spark.training.learner_choice import learner_named
 from mcbc_spark.training.lessons import Method, NoResampling
 from mcbc_spark.training.params import HasAim, HasInnerFolds, HasTraining
 from mcbc_spark.training.procedure import Course
-from mcbc_spark.training.search import Trial, search
+from mcbc_spark.training.search import search
 
 
 class _MCBCClassifierParams(HasColumns, HasMCBC, HasTraining, HasInnerFolds, HasAim, HasScores, Saveable):
     classifier = Setting("xgboost", one_of("xgboost", "knn"), "The learner.")
     mix = Setting(True, flag, "Also fit without resampling, and let out-of-fold scores weigh the two.")
-    search = Setting(False, flag, "Look for better settings by an evolutionary search.")
+    auditionRows = Setting(40_000, integer(0), "On a large table, resampling must first help on this many; 0 for all.")
+    search = Setting(False, flag, "Look by evolution for models that improve the mix.")
     searchTrials = Setting(24, integer(1, 10_000), "The most trials that the search runs.")
     searchSeconds = Setting(None, real(1), "The search starts no new generation after this time.")
 
@@ -48,14 +49,12 @@ class MCBCClassifier(Estimator, _MCBCClassifierParams):
                 calibrate=not paper or aim != Aim(),
                 drop_incomplete_rows=paper,
             )
-
-            def tune(population: Population) -> tuple[Course, str]:
+            if settings["search"]:
                 fixed = {param.name for param in self.params if self.isSet(param)}
                 fixed |= set(getattr(course.learner, "params", ()))
-                best, note = search(work, population, Trial(sampler, course.learner, {}), fixed)
-                return replace(course, methods={"mcbc": best.sampler, **plain}, learner=best.learner), note
-
-            fit = procedure.fit(work, dataset, settings, replace(course, tune=tune) if settings["search"] else course)
+                start = Trial(sampler, course.learner, {})
+                course = replace(course, search=lambda rows: search(work, rows, course.methods, start, fixed))
+            fit = procedure.fit(work, dataset, settings, course)
         model = self._copyValues(MCBCClassificationModel())
         model._fit = fit
         return model

@@ -11,6 +11,7 @@ from mcbc_spark.errors import UsageError
 from mcbc_spark.estimators.model import HasScores, RareEventModel
 from mcbc_spark.features.schema import kind_of
 from mcbc_spark.kernels.thresholds import Aim
+from mcbc_spark.learners.scoring import most_probable
 from mcbc_spark.learners.spark_ml import FittedModel, SparkML, column_setting, is_binary_only
 from mcbc_spark.runtime.columns import ColumnNames, column, private_name
 from mcbc_spark.runtime.params import Setting, anything, flag
@@ -21,6 +22,8 @@ from mcbc_spark.sampling.mcbc import MCBCSMOTE
 from mcbc_spark.training import procedure
 from mcbc_spark.training.params import HasAim, HasInnerFolds
 from mcbc_spark.training.procedure import Course
+
+_OWN_SETTINGS = ("numFolds", "enoughRareRows", "timeGap", "calibrate")
 
 
 class _ResampledClassifierParams(HasInnerFolds, HasAim, HasScores, Saveable):
@@ -46,7 +49,7 @@ class ResampledClassifier(Estimator, _ResampledClassifierParams):
         features = ColumnNames(dataset.columns).find(column_setting(classifier, "featuresCol") or "", "featuresCol")
         if kind_of(dataset.schema[features].dataType) not in ("vector", "array"):
             raise UsageError(f"{features!r} is no vector. Put TableEncoder or VectorAssembler before this.")
-        settings = sampler._settings() | {key: self._value(key) for key in ("numFolds", "timeGap", "calibrate")}
+        settings = sampler._settings() | {key: self._value(key) for key in _OWN_SETTINGS}
         settings |= {role: column_setting(classifier, role) for role in ("labelCol", "weightCol")}
         settings |= {"inputCols": [features], "ignoreCols": None, "categoricalCols": None}
         # For a classifier that takes no weights, MCBC makes fewer rows instead of lighter ones.
@@ -100,7 +103,7 @@ class ResampledClassificationModel(RareEventModel, _ResampledClassifierParams):
         score = F.element_at(name, -1)
         odds_against = F.pow((1 - score + sigmoid.cushion) / (score + sigmoid.cushion), sigmoid.slope)
         probability = 1 / (1 + odds_against * F.exp(F.lit(-sigmoid.intercept)))
-        flagged = _winner(name) == F.size(name) if threshold is None else probability >= threshold
+        flagged = most_probable(name) == F.size(name) - 1 if threshold is None else probability >= threshold
         return self._with_probabilities(frame, name), probability, flagged
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
@@ -115,10 +118,5 @@ class ResampledClassificationModel(RareEventModel, _ResampledClassifierParams):
             positiveProbabilityCol=F.element_at(name, -1),
             rawPredictionCol=in_label_order,
             probabilityCol=in_label_order,
-            predictionCol=F.element_at(F.array(*map(F.lit, values)), _winner(name)),
+            predictionCol=F.array(*map(F.lit, values))[most_probable(name)],
         ).drop(name)
-
-
-def _winner(probabilities: str) -> Column:
-    """The most probable class, counted from 1."""
-    return F.expr(f"int(array_position({probabilities}, array_max({probabilities})))")

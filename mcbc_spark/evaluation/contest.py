@@ -12,16 +12,16 @@ from mcbc_spark.evaluation.measuring import measure
 from mcbc_spark.evaluation.splits import Split
 from mcbc_spark.features.labels import Labels
 from mcbc_spark.features.table import Table
-from mcbc_spark.kernels.blocks import Block, only, take
-from mcbc_spark.kernels.draws import uniform
+from mcbc_spark.kernels.blocks import only
 from mcbc_spark.kernels.thresholds import Aim, OperatingPoints
 from mcbc_spark.learners.base import Learner
 from mcbc_spark.runtime.rows import Rows
 from mcbc_spark.runtime.workspace import Workspace
 from mcbc_spark.sampling.population import Population
-from mcbc_spark.training.attempts import Attempt, attempt
+from mcbc_spark.training.attempts import Attempt, attempt, refit_together
 from mcbc_spark.training.decision import decide, decide_by_argmax
-from mcbc_spark.training.groundwork import InnerFold, inner_folds, training_population, without_incomplete_rows
+from mcbc_spark.training.folds import InnerFold, inner_folds
+from mcbc_spark.training.groundwork import training_population, without_incomplete_rows
 from mcbc_spark.training.lessons import Method
 from mcbc_spark.training.picture import draw_picture
 
@@ -67,12 +67,13 @@ class Contest:
         return self._split.test().materialise()
 
     def prepare(self, methods: list[str], classifier: str) -> None:
-        """Fit the inner folds of these methods, side by side where the learner gains from that."""
+        """Fit these methods, side by side where the learner gains from that."""
         parts = [name for method in methods for name in _parts_of(method)]
         missing = {name: self._methods[name] for name in parts if (name, classifier) not in self._attempts}
         if missing:
             found = attempt(self._population, self._folds, missing, self._learners[classifier])
             self._attempts |= {(name, classifier): one for name, one in found.items()}
+            refit_together(list(found.values()))
 
     def cell(self, place: dict[str, Any], *, illustrate: bool) -> Cell:
         method, classifier = place["method"], place["classifier"]
@@ -114,13 +115,8 @@ class Contest:
         judged = judged.map(lambda block: only(block, "key", "score", "flagged", "class", "weight")).materialise()
         cell = Cell.measured(row, measure(judged))
         if self._keep_scores:
-            rates = np.minimum(1, _BOOTSTRAP_ROWS_A_CLASS / np.maximum(judged.class_totals(2)[0], 1))
-
-            def draw(block: Block) -> Block:
-                rate = rates[block["class"]]
-                return take(block | {"weight": block["weight"] / rate}, uniform(block["key"], "bootstrap") < rate)
-
-            cell.arrays |= only(judged.map(draw).collect(), "score", "class", "weight")
+            drawn = judged.at_most(_BOOTSTRAP_ROWS_A_CLASS, judged.class_totals(2)[0], "bootstrap")
+            cell.arrays |= only(drawn.collect(), "score", "class", "weight")
         return cell
 
 

@@ -13,7 +13,7 @@ from mcbc_spark.features.reading import Source, read_like
 from mcbc_spark.features.table import Table
 from mcbc_spark.runtime.rows import Rows
 from mcbc_spark.runtime.workspace import Workspace
-from mcbc_spark.training.groundwork import make_folds
+from mcbc_spark.training.folds import make_folds
 
 
 @dataclass(frozen=True)

@@ -100,17 +100,16 @@ class Encoder:
         """The slot that each coordinate comes from, before any projection."""
         return np.concatenate([self.number_slots, *(np.full(len(c.codes), c.slot) for c in self.levels)])
 
-    def of_numbers(self) -> "Encoder":
-        """The same standardising, without the categories or a projection."""
-        count = len(self.number_slots)
-        return Encoder(self.number_slots, [], self.centre[:count], self.scale[:count], self.clip)
+    def of_numbers(self, slots: np.ndarray) -> "Encoder":
+        """The same standardising of these slots, without the categories or a projection."""
+        kept = np.flatnonzero(np.isin(self.number_slots, slots))
+        return Encoder(self.number_slots[kept], [], self.centre[kept], self.scale[kept], self.clip)
 
     def __call__(self, values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         start = len(self.number_slots)
+        raw = values if start == values.shape[1] else values.take(self.number_slots, axis=1)
         with np.errstate(over="ignore"):
-            numbers = (values if start == values.shape[1] else values.take(self.number_slots, axis=1)) - self.centre[
-                :start
-            ]
+            numbers = raw - self.centre[:start]
             numbers *= 1 / self.scale[:start]
         numbers.clip(-self.clip, self.clip, out=numbers)
         numbers[np.isnan(numbers)] = 0

@@ -19,9 +19,12 @@ class Sigmoid:
         scores = scores.astype(np.float64)
         return self.slope * np.log((scores + self.cushion) / (1 - scores + self.cushion)) + self.intercept
 
+    def then(self, other: "Sigmoid") -> "Sigmoid":
+        return Sigmoid(other.slope * self.slope, other.slope * self.intercept + other.intercept, self.cushion)
+
 
 def row_log_loss(log_odds: np.ndarray, rare: np.ndarray) -> np.ndarray:
-    return np.logaddexp(0, log_odds) - rare * log_odds
+    return np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds))) - rare * log_odds
 
 
 def fit_sigmoid(scores: np.ndarray, rare: np.ndarray, weights: np.ndarray) -> Sigmoid:

@@ -59,6 +59,8 @@ class Learner(ABC):
     name: str
     shares_cores: ClassVar[bool] = False
     """Whether in-process fits gain from running side by side."""
+    slow_to_refit: ClassVar[bool] = False
+    """Whether a model of nearly all rows is shipped, to spare another fit."""
 
     @abstractmethod
     def fit(self, lesson: Lesson, stopping: Block | None = None, rounds: int | None = None) -> Predictor:

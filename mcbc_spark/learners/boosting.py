@@ -15,7 +15,8 @@ from mcbc_spark.errors import UsageError, suggest
 from mcbc_spark.features.space import Space
 from mcbc_spark.kernels.blocks import Block
 from mcbc_spark.learners.base import Learner, Lesson, Predictor
-from mcbc_spark.learners.boosting_engines import Course, distributed_boosting_works, train_in_process, train_in_spark
+from mcbc_spark.learners.boosting_engines import Regimen, distributed_boosting_works, train_in_process, train_in_spark
+from mcbc_spark.learners.screening import screened_view
 from mcbc_spark.learners.tree_view import TreeView
 from mcbc_spark.runtime.persistence import Folder
 from mcbc_spark.runtime.workspace import Workspace
@@ -25,7 +26,6 @@ _REGULARISED = {
     "subsample": 0.8,
     "colsample_bynode": 0.5,
     "max_delta_step": 1.0,
-    "max_bin": 256,
     "min_child_weight": 1.0,
     "reg_lambda": 1.0,
 }
@@ -119,11 +119,14 @@ class Trees(Predictor):
 class Boosting(Learner):
     name = "xgboost"
     shares_cores = True
+    slow_to_refit = True
 
     params: Mapping[str, Any] = field(default_factory=dict)
     library_defaults: bool = False
     workers: int | None = None
-    slanted: bool = True
+    screened: bool = True
+    """False shows the trees every column as it is, and no slanted axes."""
+    most_pairs: int = 8
 
     @classmethod
     def checked(
@@ -144,17 +147,18 @@ class Boosting(Learner):
         return distributed_boosting_works(work)
 
     def resolved(self, classes: int, rare_rows: int) -> dict[str, Any]:
-        """More rare rows bear larger steps and deeper trees. Softmax halves each step, so its rate is doubled."""
+        """More rare rows bear larger steps, deeper trees and finer bins. Softmax halves each step."""
         rate = float(np.clip(0.08 * np.sqrt(rare_rows / 500), 0.08, 0.2))
         depth = int(np.clip(5 + np.log(rare_rows / 2_000) // np.log(5), 5, 8))
-        ours = _REGULARISED | {"learning_rate": rate if classes == 2 else 2 * rate, "max_depth": depth}
+        bins = 128 if rare_rows < 2_000 else 256
+        ours = _REGULARISED | {"learning_rate": rate if classes == 2 else 2 * rate, "max_depth": depth, "max_bin": bins}
         return {"tree_method": "hist", **({} if self.library_defaults else ours), **self.params}
 
     def fit(self, lesson: Lesson, stopping: Block | None = None, rounds: int | None = None) -> Trees:
         population, classes = lesson.population, len(lesson.counts)
         view = population.space if self.library_defaults else self._view(population)
         params = _by_position(
-            self.resolved(classes, population.whole_rare_rows), view.sources, population.table.schema.owners()
+            self.resolved(classes, population.whole_counts[-1]), view.sources, population.table.schema.owners()
         )
         # A fixed base score keeps the model exact between XGBoost 2 and 3, in both directions.
         params |= {"base_score": 0.5, "random_state": population.settings["seed"] % 2**31}
@@ -166,15 +170,16 @@ class Boosting(Learner):
         to_prior = (
             None if self.library_defaults or "n_estimators" in self.params else lesson.mass[-1] / lesson.mass.sum()
         )
-        course = Course(params, classes, rounds or _most_rounds(params["learning_rate"], classes), watched, to_prior)
+        rounds = rounds or _most_rounds(params["learning_rate"], classes)
+        regimen = Regimen(params, classes, rounds, watched, to_prior, sampled_bins=not self.library_defaults)
         # Weights that average below one would make every leaf look too small to split.
         scale = max(1.0, population.table.counts.sum() / population.table.mass.sum())
         rows = lesson.rows.map(lambda b: b | {"values": view(b["values"]), "weight": b["weight"] * scale})
         try:
             if population.spark_work:
-                booster = train_in_spark(population.spark_work, rows, int(lesson.counts.sum()), course, self.workers)
+                booster = train_in_spark(population.spark_work, rows, int(lesson.counts.sum()), regimen, self.workers)
             else:
-                booster = train_in_process(rows.collect(), course)
+                booster = train_in_process(rows.collect(), regimen)
         except xgboost.core.XGBoostError as error:
             if not self.params:
                 raise
@@ -184,12 +189,12 @@ class Boosting(Learner):
         return trees
 
     def _view(self, population: Population) -> TreeView:
+        plain = population.shared("tree view", lambda: TreeView.fit(population.table, population.settings["maxLevels"]))
         # A constraint on a column would not hold for the axes that are made from it.
-        slanted = self.slanted and not any(name.endswith("_constraints") for name in self.params)
-        table, levels = population.table, population.settings["maxLevels"]
-        return population.shared(
-            f"tree view {slanted}", lambda: TreeView.fit(table, levels, population.encoder if slanted else None)
-        )
+        if not self.screened or any(name.endswith("_constraints") for name in self.params):
+            return plain
+        pairs = self.most_pairs
+        return population.shared(f"tree view, {pairs} pairs", lambda: screened_view(population, plain, pairs))
 
 
 def _most_rounds(rate: float, classes: int) -> int:

@@ -2,9 +2,10 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,11 @@ _LEAST_GAIN = 0.003
 """As a share of the first loss, so that a table that is nearly solved stops too."""
 _RETRIES = 2
 _ROWS_A_WORKER = 2_000
+_BIN_RARE_ROWS, _BIN_COMMON_ROWS = 1_000, 3_000
 
 
 @dataclass(frozen=True)
-class Course:
+class Regimen:
     params: dict[str, Any]
     classes: int
     rounds: int
@@ -37,6 +39,7 @@ class Course:
     """Real rows to stop by: their columns, whether they are rare, and their weights."""
     prior: float | None
     """The rare share to start from."""
+    sampled_bins: bool
 
 
 class Schedule(xgboost.callback.TrainingCallback):
@@ -45,18 +48,18 @@ class Schedule(xgboost.callback.TrainingCallback):
     Every worker watches the same rows, so all of them stop in the same round.
     """
 
-    def __init__(self, course: Course) -> None:
+    def __init__(self, regimen: Regimen) -> None:
         super().__init__()
-        self._course = course
+        self._regimen = regimen
         # A Newton step moves the log-odds by about 1, or by 0.5 under softmax.
-        steps = 0 if course.prior is None else -np.log(min(course.prior, 1 - course.prior) * course.classes)
-        self._opening = int(np.clip(np.ceil(steps * (1 if course.classes == 2 else 1.5)), 0, 20))
+        steps = 0 if regimen.prior is None else -np.log(min(regimen.prior, 1 - regimen.prior) * regimen.classes)
+        self._opening = int(np.clip(np.ceil(steps * (1 if regimen.classes == 2 else 1.5)), 0, 20))
         self._margins: Any = 0.0
         self._least_gain = 0.0
         self._seen, self._best_round, self._best_loss, self._last_gain = 0, 0, np.inf, (0, np.inf)
 
     def before_iteration(self, model: xgboost.Booster, epoch: int, evals_log: Any) -> bool:
-        params = self._course.params
+        params = self._regimen.params
         if self._opening and epoch == 0:
             model.set_param({"learning_rate": 1.0 / params.get("num_parallel_tree", 1), "gamma": 1e30})
         elif self._opening and epoch == self._opening:
@@ -65,9 +68,9 @@ class Schedule(xgboost.callback.TrainingCallback):
 
     def after_iteration(self, model: xgboost.Booster, epoch: int, evals_log: Any) -> bool:
         done = epoch + 1
-        if self._course.watched is None or done <= self._opening or (done - self._opening) % _CHECK_EVERY:
+        if self._regimen.watched is None or done <= self._opening or (done - self._opening) % _CHECK_EVERY:
             return False
-        columns, rare, weights = self._course.watched
+        columns, rare, weights = self._regimen.watched
         self._margins = self._margins + model.inplace_predict(
             columns, iteration_range=(self._seen, done), predict_type="margin", validate_features=False
         )
@@ -83,14 +86,24 @@ class Schedule(xgboost.callback.TrainingCallback):
         return done - self._last_gain[0] >= _PATIENCE
 
 
-def train_in_process(rows: Block, course: Course) -> xgboost.Booster:
-    params = course.params | {"nthread": cores(), "verbosity": 0, "objective": "binary:logistic"}
-    if course.classes > 2:
-        params |= {"objective": "multi:softprob", "num_class": course.classes}
-    matrix = xgboost.DMatrix if params["tree_method"] != "hist" else xgboost.QuantileDMatrix
-    bins = {"max_bin": params.get("max_bin")} if params["tree_method"] == "hist" else {}
-    data = matrix(rows["values"], rows["class"], weight=rows["weight"], nthread=cores(), **bins)
-    return _up_to_best_round(xgboost.train(params, data, course.rounds, callbacks=[Schedule(course)]))
+def train_in_process(rows: Block, regimen: Regimen) -> xgboost.Booster:
+    params = regimen.params | {"nthread": cores(), "verbosity": 0, "objective": "binary:logistic"}
+    if regimen.classes > 2:
+        params |= {"objective": "multi:softprob", "num_class": regimen.classes}
+    matrix: Callable[..., xgboost.DMatrix] = xgboost.DMatrix
+    if params["tree_method"] == "hist":
+        matrix = partial(xgboost.QuantileDMatrix, max_bin=params.get("max_bin"), nthread=cores())
+        if regimen.sampled_bins:
+            matrix = partial(matrix, ref=matrix(_rows_to_cut_bins_by(rows, regimen.classes - 1)))
+    data = matrix(rows["values"], rows["class"], weight=rows["weight"])
+    return _up_to_best_round(xgboost.train(params, data, regimen.rounds, callbacks=[Schedule(regimen)]))
+
+
+def _rows_to_cut_bins_by(rows: Block, rare_class: int) -> np.ndarray:
+    """A few rows are far quicker to sort than all. Each column's extremes keep a seldom value from being lost."""
+    values, rare = rows["values"], rows["class"] == rare_class
+    drawn = [np.flatnonzero(rare)[:_BIN_RARE_ROWS], np.flatnonzero(~rare)[:_BIN_COMMON_ROWS]]
+    return np.vstack([values[np.concatenate(drawn)], np.fmin.reduce(values), np.fmax.reduce(values)])
 
 
 def distributed_boosting_works(work: Workspace) -> bool:
@@ -112,9 +125,9 @@ def _obstacle(work: Workspace) -> str | None:
     return None
 
 
-def train_in_spark(work: Workspace, rows: Rows, count: int, course: Course, workers: int | None) -> xgboost.Booster:
+def train_in_spark(work: Workspace, rows: Rows, count: int, regimen: Regimen, workers: int | None) -> xgboost.Booster:
     # A setting that XGBoost refuses raises here, and is not taken for a lost worker below.
-    xgboost.Booster(course.params | {"num_feature": 1}).save_config()
+    xgboost.Booster(regimen.params | {"num_feature": 1}).save_config()
     frame = work.on_spark(rows).to_frame(
         "key long, features array<float>, label int, weight double",
         lambda b: {"key": b["key"], "features": b["values"], "label": b["class"], "weight": b["weight"]},
@@ -128,7 +141,7 @@ def train_in_spark(work: Workspace, rows: Rows, count: int, course: Course, work
         with work.scratch(), _quietly():
             # The same rows in the same order on each worker make the fit repeatable.
             ordered = work.cache(frame.repartition(worker_count, "key").sortWithinPartitions("key"))
-            return _up_to_best_round(_spark_estimator(course, worker_count).fit(ordered).get_booster())
+            return _up_to_best_round(_spark_estimator(regimen, worker_count).fit(ordered).get_booster())
 
     for _ in range(_RETRIES):
         try:
@@ -141,17 +154,17 @@ def train_in_spark(work: Workspace, rows: Rows, count: int, course: Course, work
     return train()
 
 
-def _spark_estimator(course: Course, workers: int) -> Any:
+def _spark_estimator(regimen: Regimen, workers: int) -> Any:
     from xgboost.spark import SparkXGBClassifier
 
     estimator: Any = SparkXGBClassifier(
         num_workers=workers,
         weight_col="weight",
-        n_estimators=course.rounds,
-        callbacks=[Schedule(course)],
+        n_estimators=regimen.rounds,
+        callbacks=[Schedule(regimen)],
         verbosity=0,
         verbose=False,
-        **course.params,
+        **regimen.params,
     )
     # XGBoost 2.0 would shuffle the ordered rows again.
     estimator._repartition_needed = lambda dataset: False

@@ -15,7 +15,7 @@ from mcbc_spark.features.values import values_column
 from mcbc_spark.kernels.blocks import Block
 from mcbc_spark.learners.base import Lesson
 from mcbc_spark.learners.knn import Neighborhoods, Voting
-from mcbc_spark.learners.scoring import HasOutputs, joined_back
+from mcbc_spark.learners.scoring import HasOutputs, joined_back, most_probable
 from mcbc_spark.neighbors.search import HasSearch, Search
 from mcbc_spark.runtime import limits
 from mcbc_spark.runtime.columns import on_matrix, private_name
@@ -47,9 +47,7 @@ class KNNClassifier(Estimator, _KNNParams):
             counts, mass = (np.bincount(label_of, by_class) for by_class in (table.counts, table.mass))
             population = Population(table, labels, settings, None, for_training=True)
             work.step("Indexing the rows")
-            voting = Voting(
-                settings["numNeighbors"], settings["weights"], Search(settings["exactRows"], settings["numProbes"])
-            )
+            voting = Voting(settings["numNeighbors"], settings["weights"], Search.of(settings))
             predictor = voting.fit(Lesson(population, table.rows.add("class", relabel), counts, mass))
             predictor.keep_cached()
         model = self._copyValues(KNNClassificationModel())
@@ -76,10 +74,9 @@ class KNNClassificationModel(Model, _KNNParams):
         else:
             voted = joined_back(dataset, values, predictor.predict, lambda block: block["probabilities"], votes)
         shares = array_to_vector(F.col(votes))
-        winner = (F.expr(f"array_position({votes}, array_max({votes}))") - 1).cast("double")
-        return self._with_outputs(voted, rawPredictionCol=shares, probabilityCol=shares, predictionCol=winner).drop(
-            votes
-        )
+        winner = most_probable(votes).cast("double")
+        scored = self._with_outputs(voted, rawPredictionCol=shares, probabilityCol=shares, predictionCol=winner)
+        return scored.drop(votes)
 
     def _save_state(self, folder: Folder) -> dict[str, Any]:
         return {"schema": self._schema, "learner": self._predictor.save(folder / "data")}

@@ -31,6 +31,11 @@ class HasOutputs(Configurable):
         return frame.select("*", *(by_param[param].alias(name) for param, name in self._output_names().items()))
 
 
+def most_probable(probabilities: str) -> Column:
+    """The position of the largest number in an array column."""
+    return F.expr(f"int(array_position({probabilities}, array_max({probabilities}))) - 1")
+
+
 def joined_back(
     frame: DataFrame, values: Column, score: Callable[[Rows], Rows], result: Callable[[Block], np.ndarray], output: str
 ) -> DataFrame:

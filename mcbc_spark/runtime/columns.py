@@ -11,6 +11,9 @@ from pyspark.sql import functions as F
 from mcbc_spark.errors import UsageError, suggest
 from mcbc_spark.kernels.blocks import matrix_from_arrow, matrix_to_arrow
 
+_HAS_ARROW_UDF = hasattr(F, "arrow_udf")
+"""From Spark 4.1."""
+
 
 def quoted(name: str) -> str:
     if "${" in name:
@@ -59,6 +62,15 @@ def private_name(frame: DataFrame, purpose: str) -> str:
     return name
 
 
+def by_rows(frame: DataFrame) -> DataFrame:
+    """The same table, for a column from `on_matrix` to be added to.
+
+    The newest Spark hands a scan's column batches straight to a UDF, which is slow for one that takes an array.
+    A filter in between prevents that. This one keeps every row, reads no column, and is not optimised away.
+    """
+    return frame.where("exists(array(true), kept -> kept)") if _HAS_ARROW_UDF else frame
+
+
 def on_matrix(values: Column, compute: Callable[[np.ndarray], np.ndarray], *, gives_matrix: bool) -> Column:
     """A column of doubles, or of arrays of them, computed a batch at a time from a column of arrays."""
 
@@ -73,6 +85,6 @@ def on_matrix(values: Column, compute: Callable[[np.ndarray], np.ndarray], *, gi
         return (to_arrow(np.concatenate(batch.values).reshape(len(batch), -1)).to_pandas() for batch in batches)
 
     returns = "array<double>" if gives_matrix else "double"
-    if hasattr(F, "arrow_udf"):  # from Spark 4.1; it spares one Python object for each row
+    if _HAS_ARROW_UDF:  # it spares one Python object for each row
         return F.arrow_udf(on_arrow, returns)(values)  # type: ignore[call-overload]
     return F.pandas_udf(on_pandas, returns)(values)  # type: ignore[call-overload]

@@ -18,6 +18,10 @@ def _new_tag() -> str:
     return f"mcbc-spark-{uuid.uuid4().hex[:12]}"
 
 
+def is_connect(spark: SparkSession) -> bool:
+    return type(spark).__module__.startswith("pyspark.sql.connect")
+
+
 class ClassicJobs:
     def __init__(self, spark: SparkSession) -> None:
         self._context, self._tag = spark.sparkContext, _new_tag()

@@ -13,7 +13,9 @@ WHOLE_TABLE_BYTES = 2**27
 SHIPPED_BYTES = 2**26
 """Rows up to this size travel with a task's function, well inside Spark Connect's message limit."""
 SPARK_TRAINING_ROWS = 100_000
-"""With engine="auto", this many training rows go to Spark; fewer do if they pass WHOLE_TABLE_BYTES."""
+"""With engine="auto", this many training rows go to Spark, if it has more cores than the driver."""
+SPARK_TRAINING_BYTES = 2**28
+"""And these go there in any case."""
 BLOCK_BYTES = 2**23
 GROUP_BYTES = 2**25
 

@@ -15,6 +15,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from mcbc_spark.errors import UsageError
+from mcbc_spark.runtime.jobs import is_connect
 
 # Lists the files of a folder that we wrote. Readers skip names that start with an underscore.
 MANIFEST = "_mcbc_spark_files"
@@ -107,7 +108,7 @@ Storage = LocalStorage | HadoopStorage
 
 def storage_of(spark: SparkSession, path: str) -> Storage | None:
     """The file system that holds the path, or None where only a Spark Connect server can reach it."""
-    if type(spark).__module__.startswith("pyspark.sql.connect"):
+    if is_connect(spark):
         return LocalStorage() if _server_shares(spark, path) else None
     session: Any = spark
     hadoop = session._jvm.org.apache.hadoop

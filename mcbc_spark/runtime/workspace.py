@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 
 from mcbc_spark.errors import UsageError, require_choice
 from mcbc_spark.runtime import limits
-from mcbc_spark.runtime.jobs import ClassicJobs, ConnectJobs
+from mcbc_spark.runtime.jobs import ClassicJobs, ConnectJobs, is_connect
 from mcbc_spark.runtime.rows import Rows
 from mcbc_spark.runtime.spark_rows import SparkRows, ship
 from mcbc_spark.runtime.threads import in_threads
@@ -56,7 +56,7 @@ class Workspace:
     def __init__(self, spark: SparkSession, engine: str = "auto", title: str = "") -> None:
         require_choice("engine", engine, ("auto", "spark", "local"))
         self.spark, self.engine, self._title = spark, engine, title
-        self.context = None if "connect" in type(spark).__module__ else spark.sparkContext
+        self.context = None if is_connect(spark) else spark.sparkContext
         self._jobs = ClassicJobs(spark) if self.context else ConnectJobs(spark)
         self._cached: list[DataFrame] = []
         self._most_slots = 0

@@ -17,7 +17,7 @@ from mcbc_spark.features.reading import Source, read_table
 from mcbc_spark.features.schema import RESAMPLED_MARK
 from mcbc_spark.report.summaries import ResampleSummary
 from mcbc_spark.runtime import limits
-from mcbc_spark.runtime.columns import on_matrix, require_free_names
+from mcbc_spark.runtime.columns import by_rows, on_matrix, require_free_names
 from mcbc_spark.runtime.params import Configurable, Setting, mapping, real, text
 from mcbc_spark.runtime.persistence import Saveable
 from mcbc_spark.runtime.rows import Rows
@@ -117,6 +117,7 @@ class Sampler(Estimator, HasColumns, Saveable):
             frame = kept_frame(work, source, Rows.union_of(chosen), sum(counts), list(plan.replaced))
         added = [F.lit(False).alias(self._value("syntheticCol"), metadata={RESAMPLED_MARK: True})]
         if plan.clusters:
+            frame = by_rows(frame)
             added.append(_mcbc_class(source, plan.clusters).alias(self._value("classCol")))
         parents = [self._value("parentACol"), self._value("parentBCol")] if roles.id else []
         no_parent = [F.lit(None).cast(frame.schema[roles.id or ""].dataType).alias(name) for name in parents]

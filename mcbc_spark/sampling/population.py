@@ -1,6 +1,7 @@
 """The rows that a sampler works on, with what is learned from them once for all samplers."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -38,11 +39,11 @@ class Population:
 
     @property
     def share_of_whole(self) -> float:
-        return float(self.table.counts.sum() / self._whole.table.counts.sum()) if self._whole else 1.0
+        return float(self.table.counts.sum() / self.whole_counts.sum())
 
     @property
-    def whole_rare_rows(self) -> int:
-        return int((self._whole or self).table.counts[-1])
+    def whole_counts(self) -> np.ndarray:
+        return (self._whole or self).table.counts
 
     @property
     def mass(self) -> np.ndarray:
@@ -80,7 +81,8 @@ class Population:
     def clusters(self, k: int | None) -> Clusters:
         """A fold finds its own centres, but as many as the elbow gave on all training rows."""
         if k is None and self._whole:
-            k = len(self._whole.clusters(None))
+            of_whole = self._whole.clusters(None)
+            return replace(self.clusters(len(of_whole)), elbow=of_whole.elbow)
         if k not in self._clusters:
             settings = self.settings
             self._clusters[k] = cluster_majority(

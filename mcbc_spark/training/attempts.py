@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -12,80 +12,101 @@ from mcbc_spark.kernels.blocks import Block, concat, only
 from mcbc_spark.learners.base import Learner, Lesson, Predictor
 from mcbc_spark.runtime.rows import Rows
 from mcbc_spark.runtime.threads import cores, in_threads
+from mcbc_spark.sampling.base import Plan
 from mcbc_spark.sampling.population import Population
-from mcbc_spark.training.groundwork import InnerFold
+from mcbc_spark.training.folds import InnerFold
 from mcbc_spark.training.lessons import Method, lesson_from
 
 # The final fit has more rows than a fold's, and so can use more rounds.
 _MORE_ROUNDS = 1.15
 
 
-@dataclass
-class CrossFit:
-    out_of_fold: Block
-    """`score`, `wins`, `class`, `weight` and `unit` of real rows, in the same order for every method."""
-    predictors: list[Predictor]
+@dataclass(frozen=True)
+class FoldFit:
+    scores: Block
+    rounds: int | None
     seconds: float
+    to_ship: tuple[Plan, Lesson, Predictor] | None
+    """Where this model stands for one of all rows."""
 
 
 class Attempt:
     """One method with one learner. The fit on all rows waits until it is asked for."""
 
-    def __init__(self, population: Population, method: Method, learner: Learner, folds: CrossFit) -> None:
-        started = time.monotonic()
-        self.population, self.learner, self._folds = population, learner, folds
-        self.plan, self.out_of_fold = method.plan(population), folds.out_of_fold
-        self.seconds = folds.seconds + time.monotonic() - started
+    def __init__(self, population: Population, method: Method, learner: Learner, fits: Sequence[FoldFit]) -> None:
+        self.population, self.learner, self._method = population, learner, method
+        self.out_of_fold = concat(fit.scores for fit in fits)
+        """`score`, `wins`, `class`, `weight` and `unit` of real rows, in the same order for every method."""
+        self.seconds = sum(fit.seconds for fit in fits)
+        self._rounds = [fit.rounds for fit in fits if fit.rounds]
+        self._final: Predictor | None = None
+        if fits and fits[0].to_ship:
+            self.plan, self.lesson, self._final = fits[0].to_ship
+            self.population = self.lesson.population
+
+    @cached_property
+    def plan(self) -> Plan:
+        return self._method.plan(self.population)
 
     @cached_property
     def lesson(self) -> Lesson:
         return lesson_from(self.population, self.plan)
 
-    @cached_property
-    def predictors(self) -> list[Predictor]:
-        started = time.monotonic()
-        rounds = [predictor.rounds for predictor in self._folds.predictors if predictor.rounds]
-        final = self.learner.fit(self.lesson, rounds=round(_MORE_ROUNDS * np.mean(rounds)) if rounds else None)
-        self.seconds += time.monotonic() - started
-        return [final]
+    def final(self) -> Predictor:
+        # No cached_property, whose one lock would keep threads from fitting at the same time.
+        if self._final is None:
+            started = time.monotonic()
+            rounds = round(_MORE_ROUNDS * np.mean(self._rounds)) if self._rounds else None
+            self._final = self.learner.fit(self.lesson, rounds=rounds)
+            self.seconds += time.monotonic() - started
+        return self._final
 
 
 def attempt(
     population: Population, folds: Sequence[InnerFold], methods: Mapping[str, Method], learner: Learner
 ) -> dict[str, Attempt]:
-    fitted = cross_fit(folds, list(methods.values()), learner)
-    return {name: Attempt(population, methods[name], learner, one) for name, one in zip(methods, fitted, strict=True)}
-
-
-def cross_fit(folds: Sequence[InnerFold], methods: Sequence[Method], learner: Learner) -> list[CrossFit]:
-    def prepare(method: Method, fold: InnerFold) -> Callable[[], CrossFit]:
-        started = time.monotonic()
-        lesson = lesson_from(fold.population, method.plan(fold.population))
-        return partial(_fit_fold, learner, lesson, fold, time.monotonic() - started)
-
-    tasks = [(method, fold) for method in methods for fold in folds]
-    work = folds[0].population.spark_work if folds else None
-    if work is None and learner.shares_cores:
-        # Small boosters gain more from a core each than from sharing all cores.
-        results = in_threads(lambda fit: fit(), [prepare(*task) for task in tasks], cores())
+    tasks = [(method, fold) for method in methods.values() for fold in folds]
+    work = population.spark_work
+    if _side_by_side(population, learner):
+        fits = in_threads(lambda fit: fit(), [_prepared(*task, learner) for task in tasks], cores())
     else:
-        results = []
-        for task in tasks:
-            with work.scratch() if work else nullcontext():
-                results.append(prepare(*task)())
-    return [_joined(results[at * len(folds) : (at + 1) * len(folds)]) for at in range(len(methods))]
+        fits = []
+        for method, fold in tasks:
+            with work.scratch() if work and not fold.nearly_whole else nullcontext():
+                fits.append(_prepared(method, fold, learner)())
+    return {
+        name: Attempt(population, method, learner, fits[at * len(folds) : (at + 1) * len(folds)])
+        for at, (name, method) in enumerate(methods.items())
+    }
 
 
-def _fit_fold(learner: Learner, lesson: Lesson, fold: InnerFold, seconds_so_far: float) -> CrossFit:
+def refit_together(attempts: Sequence[Attempt]) -> None:
+    """Make the fits on all rows now, if that is quicker than one by one."""
+    if len(attempts) >= cores() and _side_by_side(attempts[0].population, attempts[0].learner):
+        largest_first = sorted(attempts, key=lambda one: -one.lesson.counts.sum() * (len(one.lesson.counts) - 1))
+        in_threads(Attempt.final, largest_first, cores())
+
+
+def _side_by_side(population: Population, learner: Learner) -> bool:
+    """Small boosters gain more from a core each than from sharing all cores."""
+    return population.spark_work is None and learner.shares_cores
+
+
+def _prepared(method: Method, fold: InnerFold, learner: Learner) -> Callable[[], FoldFit]:
+    """Plans now, since methods share what they learn of a fold. Gives the call that resamples and trains."""
     started = time.monotonic()
-    predictor = learner.fit(lesson, fold.stopping)
-    scores = scored(predictor, fold.validation).map(_without_features).collect()
-    return CrossFit(scores, [predictor], seconds_so_far + time.monotonic() - started)
+    plan = method.plan(fold.population)
+    planning_seconds = time.monotonic() - started
 
+    def fit() -> FoldFit:
+        started = time.monotonic()
+        lesson = lesson_from(fold.population, plan)
+        predictor = learner.fit(lesson, fold.stopping)
+        scores = scored(predictor, fold.validation).map(_without_features).collect()
+        to_ship = (plan, lesson, predictor) if fold.nearly_whole and learner.slow_to_refit else None
+        return FoldFit(scores, predictor.rounds, planning_seconds + time.monotonic() - started, to_ship)
 
-def _joined(folds: list[CrossFit]) -> CrossFit:
-    predictors = [predictor for fold in folds for predictor in fold.predictors]
-    return CrossFit(concat(fold.out_of_fold for fold in folds), predictors, sum(fold.seconds for fold in folds))
+    return fit
 
 
 def scored(predictor: Predictor, rows: Rows) -> Rows:

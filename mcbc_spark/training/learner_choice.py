@@ -27,8 +27,6 @@ def learner_named(name: str, settings: Mapping[str, Any], work: Workspace) -> Le
         return Boosting.checked(settings["xgboostParams"] or {}, settings["k"] == 1, paper, settings["numWorkers"])
     if name == "knn":
         neighbors, weighting = _KNN_BY_PRESET[settings["preset"]]
-        return Voting(
-            settings["knnNeighbors"] or neighbors, weighting, Search(settings["exactRows"], settings["numProbes"])
-        )
+        return Voting(settings["knnNeighbors"] or neighbors, weighting, Search.of(settings))
     work.require_spark_ml("Logistic regression")
     return SparkML(name, LogisticRegression() if paper else LogisticRegression(regParam=1e-4, maxIter=50), work)

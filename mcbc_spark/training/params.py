@@ -6,6 +6,7 @@ from mcbc_spark.runtime.params import Configurable, Setting, flag, integer, mapp
 
 class HasInnerFolds(Configurable):
     numFolds = Setting(3, integer(2, 20), "Inner folds, which set the rounds, the calibration and the threshold.")
+    enoughRareRows = Setting(3_000, integer(0), "No more inner folds are fitted than validate on this many; 0 for all.")
     timeGap = Setting(0.0, real(0), "With timeCol: the gap before each validation period, in days or its own units.")
 
 

@@ -10,19 +10,20 @@ from pyspark.sql import DataFrame
 from mcbc_spark.features.labels import Labels
 from mcbc_spark.features.reading import read_table
 from mcbc_spark.features.schema import Schema, refuse_resampled
-from mcbc_spark.kernels.blocks import take
 from mcbc_spark.kernels.thresholds import Aim, OperatingPoints
 from mcbc_spark.learners.base import Learner
 from mcbc_spark.report.summaries import ModelSummary
 from mcbc_spark.runtime.workspace import Workspace
 from mcbc_spark.sampling.population import Population
 from mcbc_spark.training.attempts import attempt
+from mcbc_spark.training.audition import audition
 from mcbc_spark.training.decision import decide, decide_by_argmax
 from mcbc_spark.training.ensemble import Ensemble
-from mcbc_spark.training.groundwork import inner_folds, training_population, without_incomplete_rows
+from mcbc_spark.training.folds import inner_folds
+from mcbc_spark.training.groundwork import training_population, without_incomplete_rows
 from mcbc_spark.training.lessons import Method
-from mcbc_spark.training.search import unseen_by_search
-from mcbc_spark.training.summary import summarise
+from mcbc_spark.training.search import Finding
+from mcbc_spark.training.summary import Evidence, summarise
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Course:
     validate: bool = True
     """False fits once, with no inner folds."""
     drop_incomplete_rows: bool = False
-    tune: Callable[[Population], tuple["Course", str]] | None = None
+    search: Callable[[Population], Finding] | None = None
 
 
 @dataclass(frozen=True)
@@ -58,21 +59,22 @@ def fit(work: Workspace, frame: DataFrame, settings: Mapping[str, Any], course: 
     if course.drop_incomplete_rows:
         table = without_incomplete_rows(table, labels)
     population = training_population(work, table, labels, settings, [course.learner], thin=course.thin)
-    course, search_note = course.tune(population) if course.tune else (course, "")
+    finding = course.search(population) if course.search else None
+    tried = audition(work, population, course.methods, course.learner)
+    methods = course.methods if tried is None or tried.passed else {"none": course.methods["none"]}
 
     folds = inner_folds(population) if course.validate else []
-    work.step(f"Resampling and training{f' on {len(folds)} inner folds' * bool(folds)}")
-    attempts = attempt(population, folds, course.methods, course.learner)
+    work.step(f"Training{f', with {len(folds)} of the inner folds' * bool(folds)}")
+    attempts = attempt(population, folds, methods, course.learner)
+    searched = finding.attempts(population, folds) if finding else None
     work.step("Fitting the final model")
-    decision = decide(attempts, course.aim) if course.calibrate else decide_by_argmax(*next(iter(attempts.items())))
+    if course.calibrate:
+        decision = decide(attempts, course.aim, searched)
+    else:
+        decision = decide_by_argmax(*next(iter(attempts.items())))
     for member in decision.ensemble.members:
         member.predictor.keep_cached()
 
-    reported = decision.out_of_fold
-    if search_note:
-        reported = take(reported, unseen_by_search(reported))
-    summary = summarise(source, attempts, decision, reported, dict(settings), str(course.aim))
-    if search_note:
-        summary.notes.append(f"{search_note} The scores come from the quarter of the rows that it never saw.")
+    summary = summarise(source, Evidence(attempts, tried, finding), decision, dict(settings), str(course.aim))
     summary.seconds = time.monotonic() - started
     return Fit(source.schema, labels, decision.ensemble, decision.points, summary)

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Mapping
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
@@ -10,13 +11,15 @@ from pyspark.sql import SparkSession
 
 from mcbc_spark.features.reading import Source
 from mcbc_spark.kernels import metrics
-from mcbc_spark.kernels.blocks import Block
+from mcbc_spark.kernels.blocks import Block, take
 from mcbc_spark.report.facts import Curves
 from mcbc_spark.report.summaries import ModelSummary
 from mcbc_spark.training.attempts import Attempt
+from mcbc_spark.training.audition import Audition
 from mcbc_spark.training.decision import Decision
 from mcbc_spark.training.ensemble import Ensemble
 from mcbc_spark.training.picture import draw_picture
+from mcbc_spark.training.search import Finding, unseen_by_search
 
 DECISION_METRICS = ("precision", "recall", "f1", "tp", "fp", "fn", "tn")
 _FEW_RARE_ROWS = 30
@@ -28,22 +31,30 @@ def package_versions(spark: SparkSession) -> dict[str, str]:
     return found | {"spark": spark.version, "python": platform.python_version()}
 
 
+@dataclass(frozen=True)
+class Evidence:
+    attempts: Mapping[str, Attempt]
+    audition: Audition | None
+    finding: Finding | None
+
+    @property
+    def of_resampling(self) -> Mapping[str, Attempt]:
+        """The attempts that settled what resampling is worth."""
+        return self.audition.attempts if self.audition and not self.audition.passed else self.attempts
+
+
 def summarise(
-    source: Source,
-    attempts: Mapping[str, Attempt],
-    decision: Decision,
-    reported: Block,
-    settings: dict[str, Any],
-    aim: str,
+    source: Source, evidence: Evidence, decision: Decision, settings: dict[str, Any], aim: str
 ) -> ModelSummary:
-    """`reported` holds the out-of-fold rows that the scores are taken from."""
-    main = next(iter(attempts.values()))
-    population, plan, census = main.population, main.plan, source.census
+    main, population = next(iter(evidence.of_resampling.values())), next(iter(evidence.attempts.values())).population
+    plan, census, reported = main.plan, source.census, decision.out_of_fold
+    if evidence.finding and evidence.finding.trial_count:
+        reported = take(reported, unseen_by_search(reported))
     scores, curves = _out_of_fold_scores(reported) if reported else ({}, None)
     warnings = [*filter(None, [decision.warning]), *source.warnings()]
     if census.counts[-1] < _FEW_RARE_ROWS:
         warnings.append(f"With only {census.counts[-1]} rare rows, the scores and the threshold are rough.")
-    notes = [*plan.notes, *_contribution(attempts, decision)]
+    notes = [*plan.notes, *_contribution(evidence, decision), *_search_notes(evidence.finding, decision)]
     if source.scan.roles.time and source.scan.roles.group:
         notes.append("Folds run forward in time, so a group's earlier rows train for its later ones.")
     ensemble = decision.ensemble
@@ -57,9 +68,9 @@ def summarise(
         unlabelled_rows=census.unlabelled,
         kept_rows=int(population.table.counts.sum()),
         synthetic_rows=plan.synthetic_count,
-        columns=source.column_facts(population.space.left_out if plan.clusters else {}),
+        columns=source.column_facts(plan.clusters.space.left_out if plan.clusters else {}),
         elbow=plan.clusters.elbow if plan.clusters else None,
-        mix=decision.mix,
+        mix=dict.fromkeys(evidence.of_resampling, 0.0) | decision.mix,
         metrics=scores,
         threshold=ensemble.threshold,
         aim="the most probable class" if ensemble.threshold is None else aim,
@@ -86,17 +97,33 @@ def _out_of_fold_scores(rows: Block) -> tuple[dict[str, float], Curves]:
     return scores, Curves(metrics.RECALL_GRID.tolist(), sums[2:].tolist(), *calibration)
 
 
-def _contribution(attempts: Mapping[str, Attempt], decision: Decision) -> list[str]:
+def _contribution(evidence: Evidence, decision: Decision) -> list[str]:
+    attempts = evidence.of_resampling
     if len(attempts) < 2:
         return []
     mcbc, plain, mixed = (
         metrics.rank(rows["score"], rows["class"] == 1, rows["weight"])["average_precision"]
         for rows in (*(one.out_of_fold for one in attempts.values()), decision.out_of_fold)
     )
-    alone = f"Out of fold, average precision was {mcbc:.3f} with MCBC-SMOTE and {plain:.3f} without"
-    if not (share := decision.mix["mcbc"]):
-        return [f"{alone}. Resampling earned no weight, so only the plain model is shipped."]
+    sample_rows = attempts["mcbc"].population.table.counts.sum()
+    where = "Out of fold" if attempts is evidence.attempts else f"Out of fold on a sample of {sample_rows:,} rows"
+    alone = f"{where}, average precision was {mcbc:.3f} with MCBC-SMOTE and {plain:.3f} without"
+    if not (share := decision.mix.get("mcbc")):
+        return [f"{alone}. The first earned no weight, so it is not shipped."]
     return [f"{alone}. MCBC-SMOTE earned {share:.0%} of the mix, which reaches {mixed:.3f}."]
+
+
+def _search_notes(finding: Finding | None, decision: Decision) -> list[str]:
+    if finding is None:
+        return []
+    if not finding.trial_count:
+        return ["The search did not run: nearly all that it varies is set."]
+    joined = [f"{name} ({trial})" for name, trial in finding.team.items() if name in decision.mix]
+    outcome = f"These joined the mix: {'; '.join(joined)}." if joined else "None helped beyond noise."
+    return [
+        f"The search ran {finding.trial_count} trials. {outcome} "
+        "The scores come from the quarter of the rows that it never saw."
+    ]
 
 
 def _importances(ensemble: Ensemble, owners: list[str]) -> dict[str, float]:

@@ -18,7 +18,7 @@ _BUDGET_PER_RARE_ROW = 10
 _WORTHWHILE_CUT = 1.5
 _EVEN_PART = 0.3
 _PILOT = Boosting(
-    {"n_estimators": 25, "max_depth": 4, "learning_rate": 0.3, "max_delta_step": 0, "max_bin": 64}, slanted=False
+    {"n_estimators": 25, "max_depth": 4, "learning_rate": 0.3, "max_delta_step": 0, "max_bin": 64}, screened=False
 )
 
 

@@ -263,9 +263,8 @@ def test_a_wrong_xgboost_setting_is_named(spark, params, message):
         MCBCClassifier(xgboostParams=params, k=2).fit(spark.createDataFrame(gaussian(300)))
 
 
-def test_the_search_keeps_its_budget_and_reports_on_rows_it_never_saw(spark):
-    table = spark.createDataFrame(gaussian(3000, 0.1, shift=0))
-    summary = MCBCClassifier(search=True, searchTrials=9, numFolds=2, k=2).fit(table).summary
-    assert "ran 9 trials" in summary.notes[-1]
-    assert sum(summary.metrics[cell] for cell in ("tp", "fp", "fn", "tn")) == pytest.approx(750, rel=0.1)
-    assert summary.metrics["roc_auc"] == pytest.approx(0.5, abs=0.1)
+def test_a_filter_on_the_scored_table_still_skips_files(spark, model, fresh, tmp_path):
+    fresh.limit(100).withColumn("day", F.col("row") % 2).write.partitionBy("day").parquet(str(tmp_path / "days"))
+    scored = model.transform(spark.read.parquet(str(tmp_path / "days"))).where("day = 0")
+    next((tmp_path / "days" / "day=1").glob("*.parquet")).write_text("damaged")
+    assert len(scored.collect()) == 50

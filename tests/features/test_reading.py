@@ -6,7 +6,8 @@ from pyspark.sql import functions as F
 from mcbc_spark import MCBCClassifier, UsageError
 from mcbc_spark.features.reading import read_table
 from mcbc_spark.runtime.workspace import Workspace
-from mcbc_spark.training.groundwork import make_folds, training_population
+from mcbc_spark.training.folds import make_folds
+from mcbc_spark.training.groundwork import training_population
 from tests.tables import gaussian
 
 
@@ -115,3 +116,13 @@ def test_samples_thinning_and_folds_keep_the_proportions_of_a_table_of_twins(spa
     assert by_pattern(rows | {"weight": rows["weight"] * fold.validates(rows)}) == pytest.approx(
         np.full(49, 2000), rel=0.35
     )
+
+
+@pytest.mark.parametrize(("distinct", "alike_in_fractions"), [(4000, False), (4000, True), (100, True)])
+def test_twins_are_counted_by_all_columns_whatever_the_first_few_say(spark, distinct, alike_in_fractions):
+    row = f"(id % {distinct})"
+    fractions = [f"double({'0' if alike_in_fractions else row} + {at}) f{at}" for at in range(12)]
+    table = spark.range(4000).selectExpr(*fractions, f"{row} whole", f"int({row} % 10 = 0) label")
+    with Workspace(spark) as work:
+        census = read_table(work, table, MCBCClassifier()._settings()).census
+    assert census.clumping == pytest.approx(4000 / distinct, rel=0.15)

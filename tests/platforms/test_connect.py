@@ -117,7 +117,7 @@ def test_compare(spark, connect):
 
 def large_fit(spark):
     # Scaled down, so that this table counts as too large to read whole or to train on in process.
-    with patch.multiple(limits, SPARK_TRAINING_ROWS=1000, WHOLE_TABLE_BYTES=200_000):
+    with patch.multiple(limits, SPARK_TRAINING_BYTES=1000, WHOLE_TABLE_BYTES=200_000):
         summary = MCBCClassifier(**QUICK).fit(payments(spark, 3000)).summary
     with pytest.raises(UsageError) as refusal:
         MCBCClassifier(**QUICK, engine="spark").fit(payments(spark))

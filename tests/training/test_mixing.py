@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from mcbc_spark import MCBCClassifier
-from mcbc_spark.training.decision import earned_share
+from mcbc_spark.training.mixing import earned_share
 from tests.tables import gaussian
 
 
