@@ -53,6 +53,13 @@ def bare_pass(bench: Bench, table: str, watch: Stopwatch) -> None:
         drain(rows)
 
 
+def bare_copy(bench: Bench, table: str, watch: Stopwatch) -> None:
+    """Writes as many rows as SMOTE does, and computes nothing."""
+    rows = bench.read(table)
+    with watch.phase():
+        rows.union(rows).write.parquet(str(bench.inputs.output))
+
+
 def fit(bench: Bench, table: str, watch: Stopwatch) -> None:
     data, rows = bench.inputs.data, bench.read(table)
     real = table in table_names(data)
@@ -158,7 +165,7 @@ def pandas_compare_with_inner_folds(bench: Bench, table: str, watch: Stopwatch) 
 
 
 IN_WARM_SESSION: set[Run] = {
-    *(bare_pass, fit, transform, mcbc_smote, smote, knn, compare),
+    *(bare_pass, bare_copy, fit, transform, mcbc_smote, smote, knn, compare),
     *(plain_recipe, plain_transform, xgboost_transform, lsh_smote),
 }
 

@@ -23,6 +23,7 @@ from mcbc_spark.learners.boosting import Boosting
 from mcbc_spark.runtime.workspace import Workspace
 from mcbc_spark.sampling.mcbc import MCBCSMOTE
 from mcbc_spark.training.attempts import Attempt, attempt
+from mcbc_spark.training.audition import audition
 from mcbc_spark.training.decision import decide
 from mcbc_spark.training.folds import inner_folds, make_folds
 from mcbc_spark.training.genes import Trial
@@ -72,7 +73,10 @@ def ours(
         yield judged("No resampling, without slanted axes", **plain)
         if population.table.counts[0] < training.counts[0]:
             whole = training_population(work, training, source.census.labels, settings, [learner], thin=False)
-            outcome = judged("", **attempt(whole, inner_folds(whole), both, learner))
+            tried = audition(work, whole, both, learner)
+            outcome = judged(
+                "", **attempt(whole, inner_folds(whole), tried.survivors(both) if tried else both, learner)
+            )
         yield "Without thinning", *outcome[1:]
     if "search" in parts:
         finding = search(work, population, both, Trial(MCBCSMOTE(), learner, {}), set())

@@ -1,6 +1,7 @@
 """Times each public class and each command on tables of awkward shapes."""
 
 import shutil
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -10,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 from pyspark.ml.classification import RandomForestClassifier
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 import mcbc_spark
 from benchmarks import machine
@@ -115,12 +116,27 @@ def _command_steps(interface: str, source: Path, file_format: str, scratch: Path
     return {name: partial(step, name) for name in _COMMANDS}
 
 
-def _outcome(step: Step) -> list[str]:
+class _OutOfTime(KeyboardInterrupt):
+    """The library stops for this as it does for Ctrl-C."""
+
+
+def _outcome(step: Step, most_seconds: int) -> list[str]:
+    def interrupt(*_: object) -> None:
+        raise _OutOfTime
+
     watch = Stopwatch()
+    signal.signal(signal.SIGALRM, interrupt)
+    signal.alarm(most_seconds)
     try:
         step(watch)
+    except _OutOfTime:
+        if spark := SparkSession.getActiveSession():
+            spark.sparkContext.cancelAllJobs()
+        return [f"over {most_seconds}", ""]
     except Exception as error:
         return [machine.describe_failure(error), ""]
+    finally:
+        signal.alarm(0)
     seconds = " + ".join(f"{cost.seconds:.1f}" for cost in watch.costs.values())
     return [seconds, f"{max(cost.python_bytes for cost in watch.costs.values()) / 2**30:.2f}"]
 
@@ -131,6 +147,7 @@ def main() -> int:
     machine.add_selection(parser, "--interfaces", ["python", "cli", "spark-submit"])
     machine.add_selection(parser, "--formats", ["parquet", "csv"])
     machine.add_selection(parser, "--steps", _CLASSES + _COMMANDS)
+    parser.add_argument("--seconds", type=int, default=600, help="stop a step after this long")
     arguments = parser.parse_args()
     work = machine.work_folder(arguments)
     scratch = work / "sweep-output"
@@ -148,7 +165,7 @@ def main() -> int:
             steps = _command_steps(interface, source, file_format, scratch)
         for name, step in steps.items():
             if name in arguments.steps:
-                lines.append([shape, interface, file_format, name, *_outcome(step)])
+                lines.append([shape, interface, file_format, name, *_outcome(step, arguments.seconds)])
                 print(" | ".join(lines[-1]), flush=True)
     shutil.rmtree(scratch, ignore_errors=True)
 

@@ -59,6 +59,7 @@ def _against_peers() -> list[Row]:
         _race("transform-plain", transform, f"{plain}'s model", run.plain_transform, 1),
         _race("smote-lsh", smote, "An LSH self-join SMOTE", run.lsh_smote, 5),
         _race("smote-pandas", smote, pandas, run.pandas_smote, 1),
+        Row("smote-copy", smote, Side("Spark copying the table twice", run.bare_copy, CREDIT_10X)),
         _race("smote-many-rare", many_rare, pandas, run.pandas_smote, 2),
         _race("knn", knn, exact, run.exact_knn, 2, "whole", "search"),
         _race("knn-10x", knn_10x, f"{exact}, extrapolated", run.exact_knn, 10, "whole", "search"),

@@ -16,13 +16,17 @@ from mcbc_spark.training.mixing import Mix
 
 _WORTHWHILE_CUT = 2.5
 _LEAST_RARE_ROWS = 3_000
-_LEAST_GAIN = 0.005
+_LEAST_GAIN = 0.02
+"""Of the log loss. What resampling adds shrinks as the rows grow, while its model costs several plain ones."""
 
 
 @dataclass(frozen=True)
 class Audition:
     attempts: dict[str, Attempt]
     passed: bool
+
+    def survivors(self, methods: Mapping[str, Method]) -> dict[str, Method]:
+        return {name: method for name, method in methods.items() if self.passed or name != "mcbc"}
 
 
 def audition(

@@ -61,7 +61,7 @@ def fit(work: Workspace, frame: DataFrame, settings: Mapping[str, Any], course: 
     population = training_population(work, table, labels, settings, [course.learner], thin=course.thin)
     finding = course.search(population) if course.search else None
     tried = audition(work, population, course.methods, course.learner)
-    methods = course.methods if tried is None or tried.passed else {"none": course.methods["none"]}
+    methods = tried.survivors(course.methods) if tried else course.methods
 
     folds = inner_folds(population) if course.validate else []
     work.step(f"Training{f', with {len(folds)} of the inner folds' * bool(folds)}")
