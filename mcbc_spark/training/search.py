@@ -87,7 +87,7 @@ def search(
 
 
 def _best_together(log_odds: list[np.ndarray], loss: Callable[[list[np.ndarray]], float]) -> list[int]:
-    """Forward selection (Caruana et al. 2004): each pick is the one that best completes those before it."""
+    """Forward selection: each pick is the one that best completes those before it."""
     picked: list[int] = []
     for _ in range(min(_TEAM, len(log_odds))):
         team = [log_odds[at] for at in picked]

@@ -14,6 +14,9 @@ from mcbc_spark.errors import UsageError, suggest
 
 log = logging.getLogger("mcbc_spark")
 
+_STYLING = ("Mn", "Pi", "Pf", "Zs", "Cf")
+"""Unicode's categories for accents, opening and closing quotes, spaces and invisible marks."""
+
 _READ_AS = {
     **dict.fromkeys(("tinyint", "smallint", "int", "bigint"), "bigint"),
     **dict.fromkeys(("float", "double", "decimal"), "double"),
@@ -76,10 +79,17 @@ def warn_of_doubtful_text(columns: list[Column], readings: list[Reading]) -> Non
             )
 
 
+def _without_styling(level: str) -> str:
+    """Without letter case, accents, quotes, spaces or a closing full stop, and with one kind of dash."""
+    letters = unicodedata.normalize("NFKD", level).casefold().rstrip(".")
+    kinds = ((letter, unicodedata.category(letter)) for letter in letters if letter not in "'\"")
+    return "".join("-" if kind == "Pd" else letter for letter, kind in kinds if kind not in _STYLING)
+
+
 def _near_twins(levels: list[str]) -> tuple[str, str] | None:
     seen: dict[str, str] = {}
     for level in levels:
-        first = seen.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
+        first = seen.setdefault(_without_styling(level), level)
         if first != level:
             return first, level
     return None

@@ -34,6 +34,7 @@ CAPTIONS = {
     "picture": (
         "The method in two dimensions",
         "A sample on its first two principal components, with more than its share of rare rows. "
+        "Far rows are drawn nearer. "
         "The model sees all dimensions, so rows that overlap here may lie apart.",
     ),
 }

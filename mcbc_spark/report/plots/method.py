@@ -23,12 +23,13 @@ def elbow_curve(elbow: Elbow) -> Figure:
 
 
 def four_panels(picture: Picture) -> Figure:
-    points = np.column_stack([picture.x, picture.y])
-    synthetic = np.column_stack([picture.synthetic_x, picture.synthetic_y])
-    rare, flagged, cluster = (
-        np.array(picture.rare, bool),
-        np.array(picture.flagged, bool),
-        np.array(picture.cluster),
+    rare, flagged, cluster = np.array(picture.rare, bool), np.array(picture.flagged, bool), np.array(picture.cluster)
+    real = np.column_stack([picture.x, picture.y])
+    # A few far rows would otherwise squash all others into a dot.
+    low, middle, high = np.quantile(real, [0.25, 0.5, 0.75], axis=0)
+    points, synthetic = (
+        np.arcsinh((rows - middle) / np.where(high > low, high - low, 1))
+        for rows in (real, np.column_stack([picture.synthetic_x, picture.synthetic_y]))
     )
     figure, row = style.panels(style.FULL_WIDTH, 2.8, 4, sharex=True, sharey=True)
     classes, clusters, grown, decision = row

@@ -165,3 +165,18 @@ def test_random_table_in_a_random_dialect(read, small_splits, seed):
     types, found = read(text.getvalue().encode(encoding), encoding=encoding.removesuffix("-sig"))
     assert list(types) == names
     assert found == rows
+
+
+@pytest.mark.parametrize(
+    ("other", "warned"),
+    [
+        *(
+            (text, True)
+            for text in ("JO'S CAFE-BAR", "Jo's café-bar", "Jo\u2019s cafe\u2013bar.", "Jo's\u00a0cafe-bar")
+        ),
+        *((text, False) for text in ("Jo's cafe+bar", "Jo's cafe-bar 2")),
+    ],
+)
+def test_a_respelled_category_is_pointed_out(read, caplog, other, warned):
+    read(f"shop,n\nJo's cafe-bar,1\n{other},2\n")
+    assert ("different categories" in caplog.text) == warned
