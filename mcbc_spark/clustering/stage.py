@@ -15,7 +15,7 @@ from mcbc_spark.features.space import Space
 from mcbc_spark.features.stages import HasFeatures, read_vectors
 from mcbc_spark.features.values import values_column
 from mcbc_spark.report.facts import Elbow
-from mcbc_spark.runtime.columns import ColumnNames, on_matrix, require_free_names
+from mcbc_spark.runtime.columns import ColumnNames, private_name, require_free_names, with_computed
 from mcbc_spark.runtime.params import Setting, text
 from mcbc_spark.runtime.persistence import Folder, Saveable
 from mcbc_spark.runtime.workspace import Workspace
@@ -57,14 +57,15 @@ class MajorityClustererModel(Model, _MajorityClustererParams):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         output, label, clusters = self._value("outputCol"), self._value("labelCol"), self._clusters
         require_free_names(dataset, {"outputCol": output})
-        row_class = on_matrix(
-            values_column(dataset, self._schema.renamed(self._value("featuresCol"))), clusters.of, gives_matrix=False
-        ).cast("int")
+        values = values_column(dataset, self._schema.renamed(self._value("featuresCol")))
+        cluster = private_name(dataset, "cluster")
+        clustered = with_computed(dataset, cluster, values, clusters.of, gives_matrix=False)
+        row_class = F.col(cluster).cast("int")
         if label in (known := ColumnNames(dataset.columns)):
             found = label_column(dataset, known.find(label, "labelCol"), self._value("positiveLabel"))
             rare = class_column(found, dict.fromkeys(self._rare_values, 1)) == 1
             row_class = F.when(rare, len(clusters)).otherwise(row_class)
-        return dataset.select("*", row_class.alias(output))
+        return clustered.select("*", row_class.alias(output)).drop(cluster)
 
     def _save_state(self, folder: Folder) -> dict[str, Any]:
         return {"schema": self._schema, "clusters": self._clusters, "rare_values": self._rare_values}

@@ -19,7 +19,7 @@ from mcbc_spark.kernels.thresholds import Aim, OperatingPoints
 from mcbc_spark.learners.boosting import Trees
 from mcbc_spark.learners.scoring import HasOutputs, joined_back
 from mcbc_spark.report.summaries import ModelSummary
-from mcbc_spark.runtime.columns import by_rows, on_matrix, private_name
+from mcbc_spark.runtime.columns import private_name, with_computed
 from mcbc_spark.runtime.params import Setting, text
 from mcbc_spark.runtime.persistence import Folder, Saveable
 from mcbc_spark.training.ensemble import Ensemble
@@ -121,10 +121,10 @@ class RareEventModel(Model, HasScores, Saveable):
                 frame, values, ensemble.judged, lambda b: np.column_stack([b["score"], b["flagged"]]), name
             )
         elif ensemble.threshold is None:
-            judged = by_rows(frame).select("*", on_matrix(values, ensemble.judge, gives_matrix=True).alias(name))
+            judged = with_computed(frame, name, values, ensemble.judge, gives_matrix=True)
         else:
-            probability = on_matrix(values, lambda matrix: ensemble.judge(matrix)[:, 0], gives_matrix=False)
-            return by_rows(frame).select("*", probability.alias(name)), result, result >= ensemble.threshold
+            judged = with_computed(frame, name, values, lambda matrix: ensemble.judge(matrix)[:, 0], gives_matrix=False)
+            return judged, result, result >= ensemble.threshold
         return judged, result[0], result[1] > 0
 
     def _save_state(self, folder: Folder) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from mcbc_spark.features.space import fit_encoder
 from mcbc_spark.features.table import Table
 from mcbc_spark.features.values import values_column
 from mcbc_spark.kernels.selection import anova, class_moments, correlated_columns, significant_columns
-from mcbc_spark.runtime.columns import ColumnNames, by_rows, column, on_matrix, private_name, require_free_names
+from mcbc_spark.runtime.columns import ColumnNames, column, private_name, require_free_names, with_computed
 from mcbc_spark.runtime.params import Setting, text
 from mcbc_spark.runtime.persistence import Folder, Saveable
 from mcbc_spark.runtime.rows import LocalRows
@@ -70,9 +70,10 @@ class TableEncoderModel(Model, _TableEncoderParams):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         name, encoder = self._value("outputCol"), self._encoder
         require_free_names(dataset, {"outputCol": name})
-        points = on_matrix(values_column(dataset, self._schema), lambda v: encoder(v, np.float64), gives_matrix=True)
-        vectors = array_to_vector(points).alias(name, metadata={"ml_attr": self._attributes()})
-        return by_rows(dataset).select("*", vectors)
+        values, points = values_column(dataset, self._schema), private_name(dataset, "points")
+        encoded = with_computed(dataset, points, values, lambda v: encoder(v, np.float64), gives_matrix=True)
+        vectors = array_to_vector(column(points)).alias(name, metadata={"ml_attr": self._attributes()})
+        return encoded.select("*", vectors).drop(points)
 
     def _attributes(self) -> dict[str, Any]:
         """Marks the one-hot blocks, so that a sampler keeps them whole."""

@@ -18,7 +18,7 @@ from mcbc_spark.learners.knn import Neighborhoods, Voting
 from mcbc_spark.learners.scoring import HasOutputs, joined_back, most_probable
 from mcbc_spark.neighbors.search import HasSearch, Search
 from mcbc_spark.runtime import limits
-from mcbc_spark.runtime.columns import on_matrix, private_name
+from mcbc_spark.runtime.columns import private_name, with_computed
 from mcbc_spark.runtime.params import Setting, integer, one_of, text
 from mcbc_spark.runtime.persistence import Folder, Saveable
 from mcbc_spark.runtime.workspace import Workspace
@@ -70,7 +70,7 @@ class KNNClassificationModel(Model, _KNNParams):
         self._require_free_outputs(dataset)
         values = values_column(dataset, self._schema.renamed(self._value("featuresCol")))
         if predictor.in_memory:
-            voted = dataset.select("*", on_matrix(values, predictor.probabilities, gives_matrix=True).alias(votes))
+            voted = with_computed(dataset, votes, values, predictor.probabilities, gives_matrix=True)
         else:
             voted = joined_back(dataset, values, predictor.predict, lambda block: block["probabilities"], votes)
         shares = array_to_vector(F.col(votes))

@@ -11,9 +11,6 @@ from pyspark.sql import functions as F
 from mcbc_spark.errors import UsageError, suggest
 from mcbc_spark.kernels.blocks import matrix_from_arrow, matrix_to_arrow
 
-_HAS_ARROW_UDF = hasattr(F, "arrow_udf")
-"""From Spark 4.1."""
-
 
 def quoted(name: str) -> str:
     if "${" in name:
@@ -62,17 +59,10 @@ def private_name(frame: DataFrame, purpose: str) -> str:
     return name
 
 
-def by_rows(frame: DataFrame) -> DataFrame:
-    """The same table, for a column from `on_matrix` to be added to.
-
-    The newest Spark hands a scan's column batches straight to a UDF, which is slow for one that takes an array.
-    A filter in between prevents that. This one keeps every row, reads no column, and is not optimised away.
-    """
-    return frame.where("exists(array(true), kept -> kept)") if _HAS_ARROW_UDF else frame
-
-
-def on_matrix(values: Column, compute: Callable[[np.ndarray], np.ndarray], *, gives_matrix: bool) -> Column:
-    """A column of doubles, or of arrays of them, computed a batch at a time from a column of arrays."""
+def with_computed(
+    frame: DataFrame, name: str, values: Column, compute: Callable[[np.ndarray], np.ndarray], *, gives_matrix: bool
+) -> DataFrame:
+    """Add a column of doubles, or of arrays of them, computed a batch at a time from a column of arrays."""
 
     def to_arrow(matrix: np.ndarray) -> pa.Array:
         result = compute(matrix).astype(np.float64, copy=False)
@@ -85,6 +75,9 @@ def on_matrix(values: Column, compute: Callable[[np.ndarray], np.ndarray], *, gi
         return (to_arrow(np.concatenate(batch.values).reshape(len(batch), -1)).to_pandas() for batch in batches)
 
     returns = "array<double>" if gives_matrix else "double"
-    if _HAS_ARROW_UDF:  # it spares one Python object for each row
-        return F.arrow_udf(on_arrow, returns)(values)  # type: ignore[call-overload]
-    return F.pandas_udf(on_pandas, returns)(values)  # type: ignore[call-overload]
+    if not hasattr(F, "arrow_udf"):  # from Spark 4.1; it spares one Python object for each row
+        return frame.select("*", F.pandas_udf(on_pandas, returns)(values).alias(name))  # type: ignore[call-overload]
+    # Spark 4.3 hands a scan's column batches straight to a UDF. That is slower, and fails if the table has a vector.
+    # A filter in between prevents it. This one keeps every row, reads no column, and is not optimised away.
+    by_rows = frame.where("exists(array(true), kept -> kept)")
+    return by_rows.select("*", F.arrow_udf(on_arrow, returns)(values).alias(name))  # type: ignore[call-overload]

@@ -6,7 +6,7 @@ from typing import ClassVar, NoReturn
 
 import numpy as np
 from pyspark.ml import Estimator
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from mcbc_spark.clustering.majority import Clusters
@@ -17,7 +17,7 @@ from mcbc_spark.features.reading import Source, read_table
 from mcbc_spark.features.schema import RESAMPLED_MARK
 from mcbc_spark.report.summaries import ResampleSummary
 from mcbc_spark.runtime import limits
-from mcbc_spark.runtime.columns import by_rows, on_matrix, require_free_names
+from mcbc_spark.runtime.columns import private_name, require_free_names, with_computed
 from mcbc_spark.runtime.params import Configurable, Setting, mapping, real, text
 from mcbc_spark.runtime.persistence import Saveable
 from mcbc_spark.runtime.rows import Rows
@@ -115,13 +115,12 @@ class Sampler(Estimator, HasColumns, Saveable):
         if plan.replaced:
             chosen, counts = zip(*plan.replaced.values(), strict=True)
             frame = kept_frame(work, source, Rows.union_of(chosen), sum(counts), list(plan.replaced))
-        added = [F.lit(False).alias(self._value("syntheticCol"), metadata={RESAMPLED_MARK: True})]
+        resampled = frame.select("*", F.lit(False).alias(self._value("syntheticCol"), metadata={RESAMPLED_MARK: True}))
         if plan.clusters:
-            frame = by_rows(frame)
-            added.append(_mcbc_class(source, plan.clusters).alias(self._value("classCol")))
+            resampled = _with_mcbc_class(resampled, self._value("classCol"), source, plan.clusters)
         parents = [self._value("parentACol"), self._value("parentBCol")] if roles.id else []
         no_parent = [F.lit(None).cast(frame.schema[roles.id or ""].dataType).alias(name) for name in parents]
-        resampled = frame.select("*", *added, *no_parent)
+        resampled = resampled.select("*", *no_parent)
         for growth in plan.growths:
             made = synthetic_frame(work.on_spark(growth.rows(work)), source)
             marks = [F.lit(True), *([F.lit(len(plan.clusters))] if plan.clusters else [])]
@@ -149,7 +148,8 @@ class Sampler(Estimator, HasColumns, Saveable):
         )
 
 
-def _mcbc_class(source: Source, clusters: Clusters) -> Column:
-    row_class = class_column(source.scan.label, source.census.class_of)
-    cluster = on_matrix(source.scan.values, clusters.of, gives_matrix=False).cast("int")
-    return F.when(row_class == 0, cluster).when(row_class == 1, len(clusters))
+def _with_mcbc_class(frame: DataFrame, name: str, source: Source, clusters: Clusters) -> DataFrame:
+    row_class, cluster = class_column(source.scan.label, source.census.class_of), private_name(frame, "cluster")
+    clustered = with_computed(frame, cluster, source.scan.values, clusters.of, gives_matrix=False)
+    mcbc_class = F.when(row_class == 0, F.col(cluster).cast("int")).when(row_class == 1, len(clusters))
+    return clustered.select("*", mcbc_class.alias(name)).drop(cluster)

@@ -11,7 +11,16 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import StandardScaler
 
-from mcbc_spark import CorrelationPruner, MajorityClusterer, PValueSelector, TableEncoder, UsageError
+from mcbc_spark import (
+    MCBCSMOTE,
+    CorrelationPruner,
+    KNNClassifier,
+    MajorityClusterer,
+    MCBCClassifier,
+    PValueSelector,
+    TableEncoder,
+    UsageError,
+)
 from tests.tables import assembled, blobs, feature_names, gaussian, numbered, sorted_rows
 
 
@@ -120,3 +129,20 @@ def test_the_four_stages_work_in_a_pipeline_that_saves_and_loads(spark, tmp_path
 def test_a_mistyped_param_gets_the_nearest_name():
     with pytest.raises(UsageError, match="'ignoreCols'"):
         TableEncoder(ignoreCol=["id"])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda table: TableEncoder(outputCol="encoded").fit(table).transform,
+        lambda table: MajorityClusterer(k=2, engine="local").fit(table).transform,
+        lambda table: KNNClassifier().fit(table).transform,
+        lambda table: MCBCClassifier(k=2, mix=False, numFolds=2).fit(table).transform,
+        lambda table: MCBCSMOTE(k=2).fitResample,
+    ],
+)
+def test_vectors_straight_from_parquet_give_what_those_in_memory_do(spark, tmp_path, make):
+    table = assembled(spark, gaussian(300, 0.1))
+    table.write.parquet(path := str(tmp_path / "table"))
+    call = make(table)
+    assert sorted_rows(call(spark.read.parquet(path))) == sorted_rows(call(table))
