@@ -204,8 +204,8 @@ def _on_executors(count: int, bench: Bench, table: str, watch: Stopwatch) -> Non
             mcbc_spark.SMOTE(labelCol=LABEL).fitResample(rows).write.parquet(str(bench.inputs.output))
 
     try:
-        # Several partitions, so that the warm-up reaches every executor.
-        time_both(cluster.read(CREDIT).repartition(4 * count), ", warming up")
+        # On the table itself: new JVMs compile for a long while, on the cores that the tasks need.
+        time_both(cluster.read(table), ", warming up")
         time_both(cluster.read(table), "")
         _pin_executors()
         time_both(cluster.read(table), ", pinned")

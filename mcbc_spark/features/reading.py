@@ -64,20 +64,20 @@ def read_table(
     settings: Mapping[str, Any],
     *,
     many_classes: bool = False,
-    payload: Callable[[Schema, Roles], list[str]] = lambda schema, roles: [],
+    payload: Callable[[Schema, Roles], list[str]] | None = None,
 ) -> Source:
-    """`payload` names columns that travel with the rows in their own types."""
+    """`payload` is for a sampler. It names columns that travel with the rows in their own types."""
     if frame.isStreaming:
         raise UsageError("A stream cannot be fitted on. Fit on a stored table; the model can then score a stream.")
     schema, roles, dropped = resolve_columns(frame, settings)
-    carried = payload(schema, roles)
+    carried = payload(schema, roles) if payload else []
     while True:
         work.step("Counting the rows")
         scan = Scan(frame, schema, roles, settings.get("positiveLabel"), settings["seed"])
         census = scan.count(many_classes=many_classes, payload=carried)
         work.step(f"Sampling {census.counts.sum():,} rows")
         keyed = scan.keyed(work, census, carried)
-        table = _sampled(work, keyed, schema, census, settings["sampleRows"])
+        table = _sampled(work, keyed, schema, census, settings["sampleRows"], with_minorities=bool(payload))
         ids = review.id_columns(schema, table.sample)
         if not ids:
             break
@@ -99,19 +99,24 @@ def read_like(work: Workspace, source: Source, frame: DataFrame, settings: Mappi
     return SparkRows.of_frame(work, scan.keyed(work, scan.count(many_classes=False), []))
 
 
-def _sampled(work: Workspace, keyed: DataFrame, schema: Schema, census: Census, sample_rows: int) -> Table:
+def _sampled(
+    work: Workspace, keyed: DataFrame, schema: Schema, census: Census, sample_rows: int, *, with_minorities: bool
+) -> Table:
     counts, bytes_a_row = census.counts, 8 * schema.width + _KEY_BYTES + census.payload_bytes
     affordable = limits.WHOLE_TABLE_BYTES // bytes_a_row // len(counts)
-    wanted = min(sample_rows, affordable) if 0 < sample_rows <= _MODEST_SAMPLE_ROWS else sample_rows or counts.max()
-    rates = np.minimum(1.0, wanted / counts)
+    most = min(sample_rows, affordable) if 0 < sample_rows <= _MODEST_SAMPLE_ROWS else sample_rows or counts.max()
+    rates = np.minimum(1.0, most / counts)
     limits.require_room_on_driver(rates @ counts * bytes_a_row, "The sample", "Lower sampleRows.")
     rows: Rows = SparkRows.of_frame(work, keyed)
+    with_minorities = with_minorities and counts[1:].sum() * bytes_a_row <= limits.SHIPPED_BYTES
     if counts.sum() * bytes_a_row <= limits.WHOLE_TABLE_BYTES and work.engine != "spark":
         rows = LocalRows(rows.collect())
         drawn = rows.collect()
     else:
         # The JVM drops most rows before they cost anything; the exact cut follows.
         rate = F.element_at(F.array(*map(F.lit, rates.tolist())), F.col("class") + 1)
-        drawn = SparkRows.of_frame(work, keyed.where(F.col("key") / 2.0**64 + 0.5 <= rate + 1e-12)).collect()
+        wanted = (F.col("key") / 2.0**64 + 0.5 <= rate + 1e-12) | (F.lit(bool(with_minorities)) & (F.col("class") > 0))
+        drawn = SparkRows.of_frame(work, keyed.where(wanted)).collect()
     sample = take(drawn, position(drawn["key"]) < rates[drawn["class"]])
-    return Table(schema, rows, counts, census.mass, sample, rates, bytes_a_row)
+    minorities = take(drawn, drawn["class"] > 0) if with_minorities else None
+    return Table(schema, rows, counts, census.mass, sample, rates, bytes_a_row, minorities)

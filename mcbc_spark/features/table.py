@@ -8,7 +8,7 @@ import numpy as np
 from mcbc_spark.features.schema import Schema
 from mcbc_spark.kernels.blocks import Block, concat, size, take
 from mcbc_spark.kernels.draws import position
-from mcbc_spark.runtime.rows import Rows
+from mcbc_spark.runtime.rows import LocalRows, Rows
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,12 @@ class Table:
     """The rows whose key lies below their class's rate, in key order. Thinning leaves it as it is."""
     rates: np.ndarray
     row_bytes: int
+    minorities: Block | None = None
+    """All rows but the largest class's, where the pass that drew the sample brought them along."""
 
     def with_rows(self, rows: Rows) -> "Table":
         counts, mass = rows.class_totals(len(self.counts))
-        return replace(self, rows=rows, counts=counts, mass=mass)
+        return replace(self, rows=rows, counts=counts, mass=mass, minorities=None)
 
     def where(self, wanted: Callable[[Block], np.ndarray]) -> "Table":
         return replace(self, sample=take(self.sample, wanted(self.sample))).with_rows(self.rows.filter(wanted))
@@ -37,7 +39,7 @@ class Table:
         return np.isnan(values).all(axis=0) | (values == values[0]).all(axis=0)
 
     def of_class(self, index: int) -> Rows:
-        return self.rows.filter(lambda block: block["class"] == index)
+        return (LocalRows(self.minorities) if index and self.minorities else self.rows).where_equal("class", index)
 
     def sample_of_class(self, index: int, most: int) -> Block:
         return take(self.sample, np.flatnonzero(self.sample["class"] == index)[:most])

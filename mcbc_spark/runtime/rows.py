@@ -71,6 +71,9 @@ class Rows(ABC):
     def filter(self, wanted: Callable[[Block], np.ndarray]) -> "Rows":
         return self.map(lambda block: take(block, wanted(block)))
 
+    def where_equal(self, name: str, value: int) -> "Rows":
+        return self.filter(lambda block: block[name] == value)
+
     def at_most(self, most: int | np.ndarray, counts: np.ndarray, purpose: str) -> "Rows":
         """About `most` of each class's `counts` rows, weighted to stand for all."""
         rates = np.minimum(1, most / np.maximum(counts, 1))

@@ -32,7 +32,7 @@ class SparkRows(Rows):
     @classmethod
     def of_frame(cls, work: "Workspace", frame: DataFrame) -> "SparkRows":
         """Numbers become vectors and arrays of numbers matrices. A struct stays in Arrow, untouched."""
-        return cls(work, frame, lambda batches: _joined(map(_block_from_arrow, batches), limits.BLOCK_BYTES))
+        return cls(work, frame, _from_columns)
 
     @classmethod
     def of_pieces(cls, work: "Workspace", count: int, make: Callable[[int], Block], tasks: int) -> "SparkRows":
@@ -48,6 +48,11 @@ class SparkRows(Rows):
             self._frame,
             lambda batches: (made for block in read(batches) if size(block) for made in step(block)),
         )
+
+    def where_equal(self, name: str, value: int) -> Rows:
+        if self._read is _from_columns:  # then the other rows never reach Python
+            return SparkRows.of_frame(self.work, self._frame.where(self._frame[name] == value))
+        return super().where_equal(name, value)
 
     def regroup(self, step: GroupStep, groups: int, other: Rows | None = None) -> Rows:
         addressed, side_count = self._addressed(0), 1
@@ -138,6 +143,10 @@ def ship(work: "Workspace", block: Block) -> SparkRows:
 
 def _pack(value: Any) -> bytes:
     return pickle.dumps(value, protocol=pickle.HIGHEST_PROTOCOL)
+
+
+def _from_columns(batches: Batches) -> Iterator[Block]:
+    return _joined(map(_block_from_arrow, batches), limits.BLOCK_BYTES)
 
 
 def _unpack(batches: Batches) -> Iterator[Block]:

@@ -92,10 +92,7 @@ class Population:
 
     def rows_of(self, index: int) -> Rows:
         """The rows of a class that is to grow, in the engine's place."""
-        table = self.table
-        if self.spark_work is None and table.rates[index] == 1 and not table.rows.is_local:
-            return LocalRows(table.sample_of_class(index, table.counts[index]))
-        return self.settle(table.of_class(index))
+        return self.settle(self.table.of_class(index))
 
     def settle(self, rows: Rows) -> Rows:
         return self.spark_work.on_spark(rows).materialise() if self.spark_work else LocalRows(rows.collect())
