@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -34,7 +35,7 @@ class Stopwatch:
         def sample() -> None:
             for process in _family() - bystanders:
                 with suppress(psutil.Error):
-                    if process.name() == "java":
+                    if Path(process.exe()).name == "java":  # a child that the JVM has just forked has another name
                         cost.jvm_bytes = max(cost.jvm_bytes, process.memory_info().rss)
                     else:
                         cost.python_bytes = max(cost.python_bytes, process.memory_info().rss)
