@@ -24,15 +24,14 @@ def elbow_curve(elbow: Elbow) -> Figure:
 
 def four_panels(picture: Picture) -> Figure:
     rare, flagged, cluster = np.array(picture.rare, bool), np.array(picture.flagged, bool), np.array(picture.cluster)
-    real = np.column_stack([picture.x, picture.y])
-    # A few far rows would otherwise squash all others into a dot.
-    low, middle, high = np.quantile(real, [0.25, 0.5, 0.75], axis=0)
-    points, synthetic = (
-        np.arcsinh((rows - middle) / np.where(high > low, high - low, 1))
-        for rows in (real, np.column_stack([picture.synthetic_x, picture.synthetic_y]))
-    )
+    points = np.column_stack([picture.x, picture.y])
+    synthetic = np.column_stack([picture.synthetic_x, picture.synthetic_y])
     figure, row = style.panels(style.FULL_WIDTH, 2.8, 4, sharex=True, sharey=True)
     classes, clusters, grown, decision = row
+    # On plain axes, a few far rows would squash all others into a dot.
+    usual_x, usual_y = np.median(np.abs(points), axis=0)
+    classes.set_xscale("asinh", linear_width=2 * usual_x or 1)
+    classes.set_yscale("asinh", linear_width=2 * usual_y or 1)
 
     keys = {"common": _dots(classes, points[~rare], _COMMON), "rare": _dots(classes, points[rare], style.RED)}
 
@@ -53,6 +52,7 @@ def four_panels(picture: Picture) -> Figure:
         row, ["1. Classes", "2. Majority clusters", "3. Synthetic rows", "4. Decision"], strict=True
     ):
         axes.set(xticks=[], yticks=[])
+        axes.minorticks_off()
         style.entitle(axes, title)
     style.add_legend(figure, dict(keys), len(keys))
     return figure
