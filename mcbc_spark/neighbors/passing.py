@@ -11,8 +11,8 @@ from mcbc_spark.neighbors.search import Search, findings, merge_answers
 from mcbc_spark.runtime import limits
 from mcbc_spark.runtime.rows import Rows
 
-_TIE_BREAK = 1e-6
-"""The most that is added to a squared distance."""
+_TIE_BREAK = 1e-10
+"""The most that is added to a squared distance, as a part of a point's usual squared length."""
 
 
 def nearest_in_one_pass(
@@ -31,12 +31,12 @@ def nearest_in_one_pass(
     cell_count = 1 if search.is_exact(reference_count, size(asking)) else int(np.sqrt(size(asking) * search.probes))
     centres = cell_centres(sample, cell_count)
     visits, points = nearest_cells(asking["point"], centres, search.probes), np.pad(asking["point"], [(0, 0), (0, 1)])
-    keys = asking["key"]
+    keys, slight = asking["key"], _TIE_BREAK * (np.median(np.square(sample, dtype=np.float64).sum(axis=1)) or 1.0)
 
     def answer(block: Block) -> Block:
         cells = nearest_cells(block["point"], centres, 1)[:, 0]
         # A slight axis of their own parts equally near rows, whichever block they are in.
-        apart = np.column_stack([block["point"], np.sqrt(_TIE_BREAK * uniform(block["key"], "ties"))])
+        apart = np.column_stack([block["point"], np.sqrt(slight * uniform(block["key"], "ties"))])
         return {"key": keys} | findings(block, *neighbors_in_cells(points, visits, apart, cells, k), carry)
 
     blocks = references.map(lambda block: only(block, "key", "point", *carry)).in_blocks_of(limits.GROUP_BYTES)

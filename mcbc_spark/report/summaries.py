@@ -27,7 +27,7 @@ class ModelSummary(Presentable):
     rare_rows: int
     unlabelled_rows: int
     kept_rows: int
-    """Real rows left after thinning."""
+    """Real rows that the shipped model trained on: fewer than `rows` after thinning, or with no refit."""
     synthetic_rows: int
     columns: ColumnFacts
     elbow: Elbow | None

@@ -46,7 +46,8 @@ class Evidence:
 def summarise(
     source: Source, evidence: Evidence, decision: Decision, settings: dict[str, Any], aim: str
 ) -> ModelSummary:
-    main, population = next(iter(evidence.of_resampling.values())), next(iter(evidence.attempts.values())).population
+    main = next(iter(evidence.of_resampling.values()))
+    population = next(iter(evidence.attempts.values())).population
     plan, census, reported = main.plan, source.census, decision.out_of_fold
     if evidence.finding and evidence.finding.trial_count:
         reported = take(reported, unseen_by_search(reported))

@@ -78,9 +78,11 @@ def in_one_pass(spark, references, queries, search, partitions):
         return nearest_in_one_pass(rows_of(queries), rows, len(references), sample, 5, ["key"], search).collect()
 
 
-@pytest.mark.parametrize(("search", "least_found"), [(Search(), 1), (Search(exact_rows=300), 0.98)])
-def test_queries_that_go_to_the_references_find_the_true_neighbours(spark, search, least_found):
-    references, queries = clustered()
+@pytest.mark.parametrize(
+    ("search", "unit", "least_found"), [(Search(), 1, 1), (Search(), 2**-20, 1), (Search(exact_rows=300), 1, 0.98)]
+)
+def test_queries_that_go_to_the_references_find_the_true_neighbours(spark, search, unit, least_found):
+    references, queries = (points * unit for points in clustered())
     found = in_one_pass(spark, references, queries, search, 3)
     assert np.mean(found["near_key"] == NearestNeighbors().fit(references).kneighbors(queries)[1]) >= least_found
 
