@@ -204,8 +204,8 @@ def _on_executors(count: int, bench: Bench, table: str, watch: Stopwatch) -> Non
             mcbc_spark.SMOTE(labelCol=LABEL).fitResample(rows).write.parquet(str(bench.inputs.output))
 
     try:
-        # On the table itself: new JVMs compile for a long while, on the cores that the tasks need.
-        time_both(cluster.read(table), ", warming up")
+        # Several partitions, so that the warm-up reaches every executor.
+        time_both(cluster.read(CREDIT).repartition(4 * count), ", warming up")
         time_both(cluster.read(table), "")
         _pin_executors()
         time_both(cluster.read(table), ", pinned")
@@ -214,10 +214,14 @@ def _on_executors(count: int, bench: Bench, table: str, watch: Stopwatch) -> Non
 
 
 def _pin_executors() -> None:
-    processes = psutil.Process().children(recursive=True)
-    executors = [process for process in processes if "--executor-id" in process.cmdline()]
+    executors = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # a worker of an earlier session, which has just ended
+            if "--executor-id" in process.cmdline():
+                executors.append(process)
     for executor, core in zip(executors, sorted(os.sched_getaffinity(0))[: len(executors)], strict=True):
         for process in [executor, *executor.children(recursive=True)]:
-            for thread in process.threads():
-                with suppress(ProcessLookupError):
-                    os.sched_setaffinity(thread.id, {core})
+            with suppress(psutil.NoSuchProcess):
+                for thread in process.threads():
+                    with suppress(ProcessLookupError):
+                        os.sched_setaffinity(thread.id, {core})
