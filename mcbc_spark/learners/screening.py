@@ -40,22 +40,22 @@ def screened_view(population: Population, plain: TreeView, most_pairs: int) -> T
         return view
     graded = [slot for slot in ranked if len(np.unique(evenly_drawn[:500, slot])) >= _LEAST_DISTINCT_VALUES]
     slants = Slants.candidates(evenly_drawn, numbers, np.array(graded[:_LEADING_COLUMNS]))
-    gains = slants.by_pair(_gain_shares(replace(view, slants=slants), rows, _ROUNDS, seed))
+    columns = replace(view, slants=slants)(rows["values"])
+    gains = slants.by_pair(_gain_shares(columns, rows["class"], _ROUNDS, seed))
     best = np.argsort(-gains, kind="stable")[:most_pairs]
     return replace(view, slants=slants.with_pairs(best[gains[best] * most_pairs >= _GAIN_TO_EARN]))
 
 
 def _numbers_by_use(view: TreeView, rows: Block, seed: int) -> np.ndarray:
     """The number slots by their gain, and those without any by how far the classes' means lie apart."""
-    slots = view.number_slots
-    gains = _gain_shares(view, rows, max(_ROUNDS, len(slots) // _COLUMNS_A_ROUND), seed)[: len(slots)]
-    relevance = anova(class_moments(view(rows["values"])[:, : len(slots)].astype(np.float64), rows["class"], 2))[0]
+    slots, columns = view.number_slots, view(rows["values"])
+    gains = _gain_shares(columns, rows["class"], max(_ROUNDS, len(slots) // _COLUMNS_A_ROUND), seed)[: len(slots)]
+    relevance = anova(class_moments(columns[:, : len(slots)].astype(np.float64), rows["class"], 2))[0]
     return slots[np.lexsort((-relevance, -gains))]
 
 
-def _gain_shares(view: TreeView, rows: Block, rounds: int, seed: int) -> np.ndarray:
-    columns = view(rows["values"])
-    data = xgboost.QuantileDMatrix(columns, rows["class"] > 0, max_bin=_BINS, nthread=cores())
+def _gain_shares(columns: np.ndarray, classes: np.ndarray, rounds: int, seed: int) -> np.ndarray:
+    data = xgboost.QuantileDMatrix(columns, classes > 0, max_bin=_BINS, nthread=cores())
     booster = xgboost.train(_QUICK_TREES | {"seed": seed, "nthread": cores(), "verbosity": 0}, data, rounds)
     by_name = booster.get_score(importance_type="total_gain")
     gains = np.array([by_name.get(f"f{at}", 0.0) for at in range(columns.shape[1])])
