@@ -58,9 +58,9 @@ def boosting_on_two_workers():
     return len(ends) == 2 and any((far, near) in ends[1] for near, far in ends[0])
 
 
-def running_tasks(spark):
-    tracker = spark.sparkContext.statusTracker()
-    return sum(stage.numActiveTasks for stage in map(tracker.getStageInfo, tracker.getActiveStageIds()) if stage)
+def running_stages(spark):
+    """Not tasks, which Spark may take a second to report: a short one is never seen."""
+    return spark.sparkContext.statusTracker().getActiveStageIds()
 
 
 @contextmanager
@@ -69,7 +69,7 @@ def as_soon_as(condition, act):
     times, over = [], threading.Event()
 
     def watch():
-        while not over.wait(0.1):
+        while not over.wait(0.05):
             if condition():
                 times.append(time.monotonic())
                 return act()
@@ -149,10 +149,10 @@ def resample_with_and_without_losses(spark):
     table, sampler = payments(spark), MCBCSMOTE(**COLUMNS, k=2, engine="spark")
     calm = sorted_rows(sampler.fitResample(table))
     spark.catalog.clearCache()
-    with progress() as said, as_soon_as(lambda: said("Planning") and running_tasks(spark), kill_an_executor):
+    with progress() as said, as_soon_as(lambda: said("Planning") and running_stages(spark), kill_an_executor):
         balanced = sampler.fitResample(table)
     # This loss also takes cached rows that the result reads.
-    with as_soon_as(lambda: running_tasks(spark), kill_an_executor):
+    with as_soon_as(lambda: running_stages(spark), kill_an_executor):
         return calm, sorted_rows(balanced)
 
 
