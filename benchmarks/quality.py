@@ -69,7 +69,7 @@ def ours(
         for part, found in ablated.items():
             yield judged(f"Without {part}", mcbc=found, none=default["none"])
             yield judged(f"MCBC unmixed, without {part}", mcbc=found)
-        plain = attempt(population, folds, {"none": NoResampling()}, replace(learner, screened=False))
+        plain = attempt(population, folds, {"none": NoResampling()}, replace(learner, most_pairs=0))
         yield judged("No resampling, without slanted axes", **plain)
         if population.table.counts[0] < training.counts[0]:
             whole = training_population(work, training, source.census.labels, settings, [learner], thin=False)

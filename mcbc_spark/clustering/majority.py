@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from pyspark.ml.clustering import KMeans
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
 from mcbc_spark.features.correlation import vector_frame
 from mcbc_spark.features.space import Space
@@ -14,6 +16,7 @@ from mcbc_spark.kernels.draws import hash_rows
 from mcbc_spark.kernels.elbow import find_elbow, kmeans, nearest_centre
 from mcbc_spark.report.facts import Elbow
 from mcbc_spark.runtime import limits
+from mcbc_spark.runtime.columns import private_name, with_computed
 from mcbc_spark.runtime.params import Configurable, Setting, integer
 from mcbc_spark.runtime.rows import LocalRows, Rows
 from mcbc_spark.runtime.workspace import Workspace
@@ -43,6 +46,13 @@ class Clusters:
     def of(self, values: np.ndarray) -> np.ndarray:
         """The cluster whose cell holds each row."""
         return nearest_centre(self.space(values), self.centres)
+
+    def with_class(self, frame: DataFrame, name: str, values: Column, rare: Column) -> DataFrame:
+        """Step 4 as a column: the cluster, k where `rare` is true, and null where it is null."""
+        cluster = private_name(frame, "cluster")
+        clustered = with_computed(frame, cluster, values, self.of, gives_matrix=False)
+        row_class = F.when(rare, len(self)).when(~rare, F.col(cluster).cast("int"))
+        return clustered.select("*", row_class.alias(name)).drop(cluster)
 
 
 def cluster_majority(

@@ -15,7 +15,7 @@ from mcbc_spark.features.space import Space
 from mcbc_spark.features.stages import HasFeatures, read_vectors
 from mcbc_spark.features.values import values_column
 from mcbc_spark.report.facts import Elbow
-from mcbc_spark.runtime.columns import ColumnNames, private_name, require_free_names, with_computed
+from mcbc_spark.runtime.columns import ColumnNames, require_free_names
 from mcbc_spark.runtime.params import Setting, text
 from mcbc_spark.runtime.persistence import Folder, Saveable
 from mcbc_spark.runtime.workspace import Workspace
@@ -55,17 +55,14 @@ class MajorityClustererModel(Model, _MajorityClustererParams):
         return self._clusters.elbow
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        output, label, clusters = self._value("outputCol"), self._value("labelCol"), self._clusters
+        output, label = self._value("outputCol"), self._value("labelCol")
         require_free_names(dataset, {"outputCol": output})
         values = values_column(dataset, self._schema.renamed(self._value("featuresCol")))
-        cluster = private_name(dataset, "cluster")
-        clustered = with_computed(dataset, cluster, values, clusters.of, gives_matrix=False)
-        row_class = F.col(cluster).cast("int")
+        rare = F.lit(False)
         if label in (known := ColumnNames(dataset.columns)):
             found = label_column(dataset, known.find(label, "labelCol"), self._value("positiveLabel"))
-            rare = class_column(found, dict.fromkeys(self._rare_values, 1)) == 1
-            row_class = F.when(rare, len(clusters)).otherwise(row_class)
-        return clustered.select("*", row_class.alias(output)).drop(cluster)
+            rare = class_column(found, dict.fromkeys(self._rare_values, 1)).eqNullSafe(1)
+        return self._clusters.with_class(dataset, output, values, rare)
 
     def _save_state(self, folder: Folder) -> dict[str, Any]:
         return {"schema": self._schema, "clusters": self._clusters, "rare_values": self._rare_values}

@@ -73,7 +73,7 @@ class Contest:
         if missing:
             found = attempt(self._population, self._folds, missing, self._learners[classifier])
             self._attempts |= {(name, classifier): one for name, one in found.items()}
-            refit_together(list(found.values()))
+            refit_together([one for name, one in found.items() if name in methods])
 
     def cell(self, place: dict[str, Any], *, illustrate: bool) -> Cell:
         method, classifier = place["method"], place["classifier"]

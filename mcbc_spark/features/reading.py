@@ -118,5 +118,5 @@ def _sampled(
         wanted = (F.col("key") / 2.0**64 + 0.5 <= rate + 1e-12) | (F.lit(bool(with_minorities)) & (F.col("class") > 0))
         drawn = SparkRows.of_frame(work, keyed.where(wanted)).collect()
     sample = take(drawn, position(drawn["key"]) < rates[drawn["class"]])
-    minorities = take(drawn, drawn["class"] > 0) if with_minorities else None
+    minorities = take(drawn, drawn["class"] > 0) if with_minorities and not rows.is_local else None
     return Table(schema, rows, counts, census.mass, sample, rates, bytes_a_row, minorities)

@@ -16,7 +16,7 @@ from mcbc_spark.features.space import Space
 from mcbc_spark.kernels.blocks import Block
 from mcbc_spark.learners.base import Learner, Lesson, Predictor
 from mcbc_spark.learners.boosting_engines import Regimen, distributed_boosting_works, train_in_process, train_in_spark
-from mcbc_spark.learners.screening import screened_view
+from mcbc_spark.learners.screening import pairs_earned, plain_view, screened_view
 from mcbc_spark.learners.tree_view import TreeView
 from mcbc_spark.runtime.persistence import Folder
 from mcbc_spark.runtime.workspace import Workspace
@@ -126,7 +126,10 @@ class Boosting(Learner):
     workers: int | None = None
     screened: bool = True
     """False shows the trees every column as it is, and no slanted axes."""
-    most_pairs: int = 8
+    most_pairs: int | None = None
+    """0 for no slanted axes. By default they have to earn their place."""
+    pace: float = 1.0
+    """A factor on our learning rate."""
 
     @classmethod
     def checked(
@@ -148,7 +151,7 @@ class Boosting(Learner):
 
     def resolved(self, classes: int, rare_rows: int) -> dict[str, Any]:
         """More rare rows bear larger steps, deeper trees and finer bins. Softmax halves each step."""
-        rate = float(np.clip(0.08 * np.sqrt(rare_rows / 500), 0.08, 0.2))
+        rate = self.pace * float(np.clip(0.08 * np.sqrt(rare_rows / 500), 0.08, 0.2))
         depth = int(np.clip(5 + np.log(rare_rows / 2_000) // np.log(5), 5, 8))
         bins = 128 if rare_rows < 2_000 else 256
         ours = _REGULARISED | {"learning_rate": rate if classes == 2 else 2 * rate, "max_depth": depth, "max_bin": bins}
@@ -157,9 +160,8 @@ class Boosting(Learner):
     def fit(self, lesson: Lesson, stopping: Block | None = None, rounds: int | None = None) -> Trees:
         population, classes = lesson.population, len(lesson.counts)
         view = population.space if self.library_defaults else self._view(population)
-        params = _by_position(
-            self.resolved(classes, population.whole_counts[-1]), view.sources, population.table.schema.owners()
-        )
+        params = self.resolved(classes, population.whole.table.counts[-1])
+        params = _by_position(params, view.sources, population.table.schema.owners())
         # A fixed base score keeps the model exact between XGBoost 2 and 3, in both directions.
         params |= {"base_score": 0.5, "random_state": population.settings["seed"] % 2**31}
         rounds = params.pop("n_estimators", _LIBRARY_ROUNDS if self.library_defaults else rounds)
@@ -189,12 +191,10 @@ class Boosting(Learner):
         return trees
 
     def _view(self, population: Population) -> TreeView:
-        plain = population.shared("tree view", lambda: TreeView.fit(population.table, population.settings["maxLevels"]))
         # A constraint on a column would not hold for the axes that are made from it.
         if not self.screened or any(name.endswith("_constraints") for name in self.params):
-            return plain
-        pairs = self.most_pairs
-        return population.shared(f"tree view, {pairs} pairs", lambda: screened_view(population, plain, pairs))
+            return plain_view(population)
+        return screened_view(population, pairs_earned(population) if self.most_pairs is None else self.most_pairs)
 
 
 def _most_rounds(rate: float, classes: int) -> int:

@@ -17,7 +17,7 @@ from mcbc_spark.features.reading import Source, read_table
 from mcbc_spark.features.schema import RESAMPLED_MARK
 from mcbc_spark.report.summaries import ResampleSummary
 from mcbc_spark.runtime import limits
-from mcbc_spark.runtime.columns import private_name, require_free_names, with_computed
+from mcbc_spark.runtime.columns import require_free_names
 from mcbc_spark.runtime.params import Configurable, Setting, mapping, real, text
 from mcbc_spark.runtime.persistence import Saveable
 from mcbc_spark.runtime.rows import Rows
@@ -117,7 +117,8 @@ class Sampler(Estimator, HasColumns, Saveable):
             frame = kept_frame(work, source, Rows.union_of(chosen), sum(counts), list(plan.replaced))
         resampled = frame.select("*", F.lit(False).alias(self._value("syntheticCol"), metadata={RESAMPLED_MARK: True}))
         if plan.clusters:
-            resampled = _with_mcbc_class(resampled, self._value("classCol"), source, plan.clusters)
+            rare = class_column(source.scan.label, source.census.class_of) == 1
+            resampled = plan.clusters.with_class(resampled, self._value("classCol"), source.scan.values, rare)
         parents = [self._value("parentACol"), self._value("parentBCol")] if roles.id else []
         no_parent = [F.lit(None).cast(frame.schema[roles.id or ""].dataType).alias(name) for name in parents]
         resampled = resampled.select("*", *no_parent)
@@ -146,10 +147,3 @@ class Sampler(Estimator, HasColumns, Saveable):
             notes=plan.notes,
             warnings=source.warnings(),
         )
-
-
-def _with_mcbc_class(frame: DataFrame, name: str, source: Source, clusters: Clusters) -> DataFrame:
-    row_class, cluster = class_column(source.scan.label, source.census.class_of), private_name(frame, "cluster")
-    clustered = with_computed(frame, cluster, source.scan.values, clusters.of, gives_matrix=False)
-    mcbc_class = F.when(row_class == 0, F.col(cluster).cast("int")).when(row_class == 1, len(clusters))
-    return clustered.select("*", mcbc_class.alias(name)).drop(cluster)

@@ -38,12 +38,12 @@ class Population:
         return Population(table, self.labels, self.settings, self.spark_work, for_training=True, whole=self)
 
     @property
-    def share_of_whole(self) -> float:
-        return float(self.table.counts.sum() / self.whole_counts.sum())
+    def whole(self) -> "Population":
+        return self._whole or self
 
     @property
-    def whole_counts(self) -> np.ndarray:
-        return (self._whole or self).table.counts
+    def share_of_whole(self) -> float:
+        return float(self.table.counts.sum() / self.whole.table.counts.sum())
 
     @property
     def mass(self) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Fitting methods on the inner folds, and once more on all rows."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -46,20 +46,28 @@ class Attempt:
 
     @cached_property
     def plan(self) -> Plan:
-        return self._method.plan(self.population)
+        with self._timed():
+            return self._method.plan(self.population)
 
     @cached_property
     def lesson(self) -> Lesson:
-        return lesson_from(self.population, self.plan)
+        plan = self.plan
+        with self._timed():
+            return lesson_from(self.population, plan)
 
     def final(self) -> Predictor:
         # No cached_property, whose one lock would keep threads from fitting at the same time.
         if self._final is None:
-            started = time.monotonic()
-            rounds = round(_MORE_ROUNDS * np.mean(self._rounds)) if self._rounds else None
-            self._final = self.learner.fit(self.lesson, rounds=rounds)
-            self.seconds += time.monotonic() - started
+            lesson, rounds = self.lesson, round(_MORE_ROUNDS * np.mean(self._rounds)) if self._rounds else None
+            with self._timed():
+                self._final = self.learner.fit(lesson, rounds=rounds)
         return self._final
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self.seconds += time.monotonic() - started
 
 
 def attempt(

@@ -37,7 +37,7 @@ class Finding:
 
     def attempts(self, population: Population, folds: list[InnerFold]) -> dict[str, Attempt]:
         return {
-            name: attempt(population, folds, {name: trial.sampler}, trial.learner)[name]
+            name: attempt(population, folds, {name: trial.sampler}, trial.finished())[name]
             for name, trial in self.team.items()
         }
 

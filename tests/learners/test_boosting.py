@@ -25,6 +25,17 @@ def test_a_rule_between_two_columns_is_found_among_many_correlated_pairs(spark):
     assert set(list(model.summary.importances)[:2]) == {"x25", "x55"}
 
 
+def test_sharp_thresholds_on_single_columns_get_no_slanted_axes(spark):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(4000, 8))).add_prefix("x")
+    chance = np.where((frame.x0 > 0.8) & (frame.x1 > 0), 0.7, 0.02)
+    model = MCBCClassifier(**PLAIN).fit(
+        spark.createDataFrame(numbered(frame.assign(label=random.random(4000) < chance)))
+    )
+    (member,) = model._fit.ensemble.members
+    assert member.predictor.view.slants is None
+
+
 def test_a_wide_table_keeps_the_columns_that_matter(spark, monkeypatch):
     monkeypatch.setattr(screening, "_NUMBERS_ALWAYS_KEPT", 5)
     monkeypatch.setattr(screening, "_AFFORDABLE_VALUES", 0)

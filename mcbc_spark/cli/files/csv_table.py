@@ -101,7 +101,8 @@ def _plan_from_head(
     given = folder_values(f"{path}/")
     from_folders = {key: value for key, value in folder_values(file).items() if key not in given}
     names = column_names([*layout.header, *[""] * (layout.width - len(layout.header)), *from_folders])
-    cells = to_columns(rows, layout.width) + [pa.array([value]) for value in from_folders.values()]
+    cells = to_columns([cell for row in rows for cell in row], layout.width)
+    cells += [pa.array([value]) for value in from_folders.values()]
     options = replace(options, separator=layout.dialect.separator)
     columns = describe_columns(names, [tidy(c, options.missing) for c in cells], options, hints)
     return CsvPlan(layout, options, list(from_folders), names, choose_readings(columns, options)), columns

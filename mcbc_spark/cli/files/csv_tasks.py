@@ -73,8 +73,8 @@ def folder_values(file: str) -> dict[str, str]:
     return {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, equals, value in folders if equals}
 
 
-def to_columns(rows: list[list[str]], width: int) -> list[pa.Array]:
-    cells = pa.array(rows, pa.list_(pa.string())).flatten()
+def to_columns(row_after_row: list[str], width: int) -> list[pa.Array]:
+    cells = pa.array(row_after_row, pa.string())
     return [cells.take(np.arange(position, len(cells), width)) for position in range(width)]
 
 
@@ -84,11 +84,11 @@ def parse_pieces(plan: CsvPlan, batches: Iterable[pa.RecordBatch]) -> Iterator[p
     for (file, start), runs in groupby(_runs(batches), key=lambda run: run[0]):
         report = PieceReport(file, start)
         from_folders = [folder_values(file).get(key, "") for key in plan.folder_keys]
-        for rows in _row_batches(plan, (lines for _, lines in runs), report):
-            columns = to_columns(rows, plan.layout.width)
-            values = _convert(plan, columns + [pa.repeat(v, len(rows)) for v in from_folders], report)
+        for cells in _cell_batches(plan, (lines for _, lines in runs), report):
+            columns, rows = to_columns(cells, plan.layout.width), len(cells) // plan.layout.width
+            values = _convert(plan, columns + [pa.repeat(v, rows) for v in from_folders], report)
             if not report.misfits:
-                yield pa.RecordBatch.from_arrays([*values, pa.nulls(len(rows), pa.string())], labels)
+                yield pa.RecordBatch.from_arrays([*values, pa.nulls(rows, pa.string())], labels)
         blanks = _convert(plan, [pa.nulls(1, pa.string())] * len(plan.names), report)
         yield pa.RecordBatch.from_arrays([*blanks, pa.array([json.dumps(asdict(report))])], labels)
 
@@ -105,13 +105,14 @@ def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[tuple[str, int], 
             yield (files[first].as_py(), starts[first].as_py()), lines[first:end].to_pylist()
 
 
-def _row_batches(plan: CsvPlan, lines: Iterable[list[bytes]], report: PieceReport) -> Iterator[list[list[str]]]:
+def _cell_batches(plan: CsvPlan, lines: Iterable[list[bytes]], report: PieceReport) -> Iterator[list[str]]:
+    """Row after row in one list: a list for each row would keep the garbage collector busy."""
     layout, width = plan.layout, plan.layout.width
     text = decode_lines(lines, plan.options.encoding)
     reader = layout.dialect.reader(text)
     title_lines = max(layout.header_line - 1, 0) if report.start == 0 else 0
-    batch_rows = max(_BATCH_CELLS // width, _LEAST_BATCH_ROWS)
-    rows: list[list[str]] = []
+    batch_cells = max(_BATCH_CELLS, _LEAST_BATCH_ROWS * width)
+    batch: list[str] = []
     try:
         for _ in range(title_lines):
             text.readline()
@@ -124,15 +125,15 @@ def _row_batches(plan: CsvPlan, lines: Iterable[list[bytes]], report: PieceRepor
             if any(cell.strip(_FILLER) for cell in cells) and cells != layout.header:
                 if len(cells) != width:
                     raise _Fault(_ragged_message(cells, layout))
-                if len(rows) >= batch_rows:
-                    yield rows
-                    rows = []
-                rows.append(cells)
+                if len(batch) >= batch_cells:
+                    yield batch
+                    batch = []
+                batch += cells
                 before_last_row = report.lines
             report.lines = title_lines + reader.line_num
-        if _ends_with_totals(rows):
+        if _ends_with_totals(batch[::width]):
             report.lines = before_last_row
-            raise _Fault(f"this row, {rows[-1][0]!r}, looks like totals and not data. Delete it.")
+            raise _Fault(f"this row, {batch[-width]!r}, looks like totals and not data. Delete it.")
     except _Fault as fault:
         report.fault = str(fault)
     except UNREADABLE as error:
@@ -141,8 +142,8 @@ def _row_batches(plan: CsvPlan, lines: Iterable[list[bytes]], report: PieceRepor
             ends_inside_quotes(error),
         )
     else:
-        if rows:
-            yield rows
+        if batch:
+            yield batch
 
 
 def _check_header(reader: Any, layout: Layout) -> None:
@@ -155,10 +156,10 @@ def _check_header(reader: Any, layout: Layout) -> None:
         )
 
 
-def _ends_with_totals(rows: list[list[str]]) -> bool:
-    if len(rows) < 2 or not _TOTAL.fullmatch(rows[-1][0].strip()):
+def _ends_with_totals(first_cells: list[str]) -> bool:
+    if len(first_cells) < 2 or not _TOTAL.fullmatch(first_cells[-1].strip()):
         return False
-    return all(cells[0] != rows[-1][0] for cells in rows[:-1])
+    return first_cells[-1] not in first_cells[:-1]
 
 
 def _excerpt(cells: list[str], layout: Layout) -> str:
