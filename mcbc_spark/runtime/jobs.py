@@ -4,7 +4,7 @@ import signal
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from pyspark import inheritable_thread_target
@@ -22,6 +22,11 @@ def is_connect(spark: SparkSession) -> bool:
     return type(spark).__module__.startswith("pyspark.sql.connect")
 
 
+def quiet_if_spark_died() -> AbstractContextManager[None]:
+    """For tidying up, which must not hide the error that stopped Spark."""
+    return suppress(Exception)
+
+
 class ClassicJobs:
     def __init__(self, spark: SparkSession) -> None:
         self._context, self._tag = spark.sparkContext, _new_tag()
@@ -35,14 +40,15 @@ class ClassicJobs:
             with _plain_interrupts(self._context._gateway._gateway_client):  # type: ignore[union-attr]
                 yield
         finally:
-            self._context.removeJobTag(self._tag)
-            self.describe(description)
+            with quiet_if_spark_died():
+                self._context.removeJobTag(self._tag)
+                self.describe(description)
 
     def describe(self, description: str | None) -> None:
         self._context.setLocalProperty(_DESCRIPTION, description)  # type: ignore[arg-type]
 
     def cancel(self) -> None:
-        with suppress(Exception):  # A Spark that has stopped must not hide the error that stopped it.
+        with quiet_if_spark_died():
             self._context.cancelJobsWithTag(self._tag)
 
     def for_another_thread(self, call: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -1,7 +1,7 @@
 """Rows in Spark.
 
-Steps that follow each other run in one Python call. Between stages a block travels whole, as one binary
-value: the JVM converts nothing, and pandas never sees, and so never alters, a user's value.
+Steps that follow each other run in one Python call. Between stages a block travels pickled, in a binary
+column: the JVM converts nothing, and pandas never sees, and so never alters, a user's value.
 """
 
 import pickle
@@ -11,18 +11,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from mcbc_spark.kernels.blocks import Block, concat, in_key_order, matrix_from_arrow, matrix_to_arrow, nbytes, size
 from mcbc_spark.runtime import limits
 from mcbc_spark.runtime.rows import GroupStep, LocalRows, Rows, Step, bounded_blocks, split_by_group
+from mcbc_spark.runtime.streams import stream_of
 
 if TYPE_CHECKING:
     from mcbc_spark.runtime.workspace import Workspace
 
 Batches = Iterator[pa.RecordBatch]
 Reader = Callable[[Batches], Iterable[Block]]
+
+_PIECE_BYTES = 2**12
+"""Spark's cache and Arrow hold 10,000 values at a time, so with whole blocks they would hold a whole partition."""
 
 
 class SparkRows(Rows):
@@ -86,14 +91,14 @@ class SparkRows(Rows):
 
     def total(self, measure: Callable[[Block], Any]) -> Any:
         read = self._read
-        sums = self._packed(lambda batches: [sum(measure(block) for block in read(batches) if size(block))])
-        return sum(pickle.loads(row.data) for row in sums.collect())
+        return sum(_collected(self._packed(lambda batches: [sum(map(measure, filter(size, read(batches))))])))
 
     def collect(self) -> Block:
-        return in_key_order(concat(pickle.loads(row.data) for row in self._packed().collect()))
+        return in_key_order(concat(_collected(self._packed())))
 
     def materialise(self) -> Rows:
-        return SparkRows(self.work, self.work.cache(self._packed()), _unpack)
+        # Such large arrays would splinter the JVM's heap, and the system's file cache serves them about as fast.
+        return SparkRows(self.work, self.work.cache(self._packed(), StorageLevel.DISK_ONLY), _unpack)
 
     def in_blocks_of(self, byte_count: int) -> Rows:
         read = self._read
@@ -126,7 +131,9 @@ class SparkRows(Rows):
 
         def pack(batches: Batches) -> Batches:
             for value in produce(batches) if produce else _joined(read(batches), limits.BLOCK_BYTES):
-                yield pa.RecordBatch.from_arrays([pa.array([_pack(value)], pa.binary())], ["data"])
+                data = _pack(value)
+                pieces = [data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES)]
+                yield pa.RecordBatch.from_arrays([pa.array(pieces, pa.binary())], ["data"])
 
         return self._frame.mapInArrow(pack, "data binary")
 
@@ -150,7 +157,17 @@ def _from_columns(batches: Batches) -> Iterator[Block]:
 
 
 def _unpack(batches: Batches) -> Iterator[Block]:
-    return (pickle.loads(packed.as_buffer()) for batch in batches for packed in batch.column(0))
+    return _unpickled(b"".join(batch.column(0).to_pylist()) for batch in batches)
+
+
+def _collected(packed: DataFrame) -> Iterator[Any]:
+    return _unpickled(row[0] for row in packed.collect())
+
+
+def _unpickled(pieces: Iterable[bytes]) -> Iterator[Any]:
+    stream = stream_of(pieces)
+    while stream.peek(1):
+        yield pickle.load(stream)
 
 
 def _joined(blocks: Iterable[Block], byte_limit: int) -> Iterator[Block]:

@@ -9,13 +9,14 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
+from pyspark import StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from mcbc_spark.errors import UsageError, require_choice
 from mcbc_spark.runtime import limits
-from mcbc_spark.runtime.jobs import ClassicJobs, ConnectJobs, is_connect
+from mcbc_spark.runtime.jobs import ClassicJobs, ConnectJobs, is_connect, quiet_if_spark_died
 from mcbc_spark.runtime.rows import Rows
 from mcbc_spark.runtime.spark_rows import SparkRows, ship
 from mcbc_spark.runtime.threads import in_threads
@@ -106,10 +107,10 @@ class Workspace:
         """How many tasks are worth starting at once."""
         return self.context.defaultParallelism if self.context else _ASSUMED_CONNECT_SLOTS
 
-    def cache(self, frame: DataFrame) -> DataFrame:
+    def cache(self, frame: DataFrame, level: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER) -> DataFrame:
         """The one place that caches. Where that is refused, the frame is recomputed, to the same rows."""
         try:
-            self._cached.append(frame.persist())
+            self._cached.append(frame.persist(level))
         except PySparkException:
             log.debug("Caching is refused here.")
         return frame
@@ -131,7 +132,8 @@ class Workspace:
             raise
         finally:
             while len(self._cached) > before:
-                self._cached.pop().unpersist(blocking=True)
+                with quiet_if_spark_died():
+                    self._cached.pop().unpersist(blocking=True)
 
     def on_spark(self, rows: Rows) -> SparkRows:
         return rows if isinstance(rows, SparkRows) else ship(self, rows.collect())

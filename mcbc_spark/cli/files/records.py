@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from mcbc_spark.runtime.streams import stream_of
+
 # A quote that never closes would otherwise pull a whole file into one field.
 MAX_FIELD_CHARACTERS = 1 << 24
 UNREADABLE = (csv.Error, UnicodeError)
@@ -16,35 +18,17 @@ def newline_width(encoding: str) -> int:
     return len("\n\n".encode(encoding)) - len("\n".encode(encoding))
 
 
-class _RejoinedBytes(io.RawIOBase):
-    def __init__(self, batches: Iterable[list[bytes]], encoding: str) -> None:
-        self._chunks = self._join(batches, newline_width(encoding))
-        self._current = io.BytesIO()
-
-    @staticmethod
-    def _join(batches: Iterable[list[bytes]], width: int) -> Iterator[bytes]:
+def decode_lines(batches: Iterable[list[bytes]], encoding: str) -> io.TextIOWrapper:
+    def rejoined() -> Iterator[bytes]:
         size = 0
         for number, lines in enumerate(batches):
             chunk = b"\n".join([b"", *lines] if number else lines)
             size += len(chunk)
             yield chunk
-        if size % width:  # Spark took the file's last byte for a line break.
+        if size % newline_width(encoding):  # Spark took the file's last byte for a line break.
             yield b"\n"
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not (size := self._current.readinto(buffer)):
-            chunk = next(self._chunks, None)
-            if chunk is None:
-                return 0
-            self._current = io.BytesIO(chunk)
-        return size
-
-
-def decode_lines(batches: Iterable[list[bytes]], encoding: str) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BufferedReader(_RejoinedBytes(batches, encoding)), encoding)
+    return io.TextIOWrapper(stream_of(rejoined()), encoding)
 
 
 @dataclass(frozen=True)
