@@ -112,7 +112,7 @@ class Contest:
         return self._measured(row, judged)
 
     def _measured(self, row: dict[str, Any], judged: Rows) -> Cell:
-        judged = judged.map(lambda block: only(block, "key", "score", "flagged", "class", "weight")).materialise()
+        judged = judged.only("key", "score", "flagged", "class", "weight").materialise()
         cell = Cell.measured(row, measure(judged))
         if self._keep_scores:
             drawn = judged.at_most(_BOOTSTRAP_ROWS_A_CLASS, judged.class_totals(2)[0], "bootstrap")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcbc_spark.kernels import metrics
-from mcbc_spark.kernels.blocks import Block, only, size
+from mcbc_spark.kernels.blocks import Block, size
 from mcbc_spark.kernels.draws import hash_rows, position
 from mcbc_spark.runtime.rows import Rows
 
@@ -21,7 +21,7 @@ class Measures:
 
 def measure(rows: Rows) -> Measures:
     """The rows have `score`, `flagged`, `class` and `weight`."""
-    rows = rows.map(lambda block: only(block, "score", "flagged", "class", "weight")).materialise()
+    rows = rows.only("score", "flagged", "class", "weight").materialise()
 
     def additive(block: Block) -> np.ndarray:
         score, rare, weights = block["score"], block["class"] == 1, block["weight"]

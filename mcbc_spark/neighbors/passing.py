@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mcbc_spark.kernels.blocks import Block, first_of_each, only, size
+from mcbc_spark.kernels.blocks import Block, first_of_each, size
 from mcbc_spark.kernels.draws import uniform
 from mcbc_spark.kernels.search import cell_centres, nearest_cells, neighbors_in_cells
 from mcbc_spark.neighbors.search import Search, findings, merge_answers
@@ -25,7 +25,7 @@ def nearest_in_one_pass(
     search: Search,
 ) -> Rows:
     """As `Index.nearest`. `sample` holds points drawn evenly from the references."""
-    asking = queries.map(lambda block: only(block, "key", "point")).collect()
+    asking = queries.only("key", "point").collect()
     asking = first_of_each(asking, asking["key"])
     # A reference is compared with every centre, and then with its cell's visitors: this makes the two costs equal.
     cell_count = 1 if search.is_exact(reference_count, size(asking)) else int(np.sqrt(size(asking) * search.probes))
@@ -39,6 +39,6 @@ def nearest_in_one_pass(
         apart = np.column_stack([block["point"], np.sqrt(slight * uniform(block["key"], "ties"))])
         return {"key": keys} | findings(block, *neighbors_in_cells(points, visits, apart, cells, k), carry)
 
-    blocks = references.map(lambda block: only(block, "key", "point", *carry)).in_blocks_of(limits.GROUP_BYTES)
+    blocks = references.only("key", "point", *carry).in_blocks_of(limits.GROUP_BYTES)
     block_count = 1 + reference_count * points[0].nbytes / limits.GROUP_BYTES
     return merge_answers(queries, blocks.map(answer), block_count * len(keys) * k * 8 * (1 + len(carry)))

@@ -40,7 +40,7 @@ class Search:
 
     def index(self, references: Rows, k: int, carry: Sequence[str], query_count: int | None = None) -> "Index":
         """Prepare references for finding the k nearest. Each neighbour brings its columns in `carry`."""
-        references = references.map(lambda block: only(block, "key", "point", *carry))
+        references = references.only("key", "point", *carry)
         # No more than k identical rows can ever be found, so a table full of them shrinks here.
         references = distinct(references, lambda block: hash_rows(block["point"]), keep=k).materialise()
         count, byte_count = references.extent()
@@ -102,7 +102,7 @@ class SpreadIndex:
         cells, probes, k, carry = self.cells, self.probes, self.k, self.carry
         queries = self.references.beside(queries).materialise()
         count, byte_count = queries.extent()
-        asking = distinct(queries.map(lambda block: only(block, "key", "point")), lambda block: block["key"])
+        asking = distinct(queries.only("key", "point"), lambda block: block["key"])
         asking = queries.beside(asking).add("visits", lambda b: nearest_cells(b["point"], cells.centres, probes))
         asking = asking.materialise()
         routes = cells.route(asking)

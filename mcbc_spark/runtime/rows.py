@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mcbc_spark.kernels.blocks import Block, concat, in_key_order, members, nbytes, size, take, without
+from mcbc_spark.kernels.blocks import Block, concat, in_key_order, members, nbytes, only, size, take, without
 from mcbc_spark.kernels.draws import uniform
 from mcbc_spark.runtime import limits
 
@@ -73,6 +73,9 @@ class Rows(ABC):
 
     def where_equal(self, name: str, value: int) -> "Rows":
         return self.filter(lambda block: block[name] == value)
+
+    def only(self, *names: str) -> "Rows":
+        return self.map(lambda block: only(block, *names))
 
     def at_most(self, most: int | np.ndarray, counts: np.ndarray, purpose: str) -> "Rows":
         """About `most` of each class's `counts` rows, weighted to stand for all."""

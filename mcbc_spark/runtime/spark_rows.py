@@ -59,6 +59,11 @@ class SparkRows(Rows):
             return SparkRows.of_frame(self.work, self._frame.where(self._frame[name] == value))
         return super().where_equal(name, value)
 
+    def only(self, *names: str) -> Rows:
+        if self._read is _from_columns:  # nor do the other columns
+            return SparkRows.of_frame(self.work, self._frame.select([n for n in names if n in self._frame.columns]))
+        return super().only(*names)
+
     def regroup(self, step: GroupStep, groups: int, other: Rows | None = None) -> Rows:
         addressed, side_count = self._addressed(0), 1
         if other is not None:
@@ -94,7 +99,12 @@ class SparkRows(Rows):
         return sum(_collected(self._packed(lambda batches: [sum(map(measure, filter(size, read(batches))))])))
 
     def collect(self) -> Block:
-        return in_key_order(concat(_collected(self._packed())))
+        if not hasattr(DataFrame, "toArrow"):  # from Spark 4; it takes under half the time
+            return in_key_order(concat(_collected(self._packed())))
+        frame, read = (self._frame, self._read) if self._read is _from_columns else (self._packed(), _unpack)
+        # In a thread, since after Ctrl-C `toArrow` waits for its job, which only the caller can then cancel.
+        (table,) = self.work.in_threads(lambda frame: frame.toArrow(), [frame], 1)
+        return in_key_order(concat(read(iter(table.to_batches()))))
 
     def materialise(self) -> Rows:
         # Such large arrays would splinter the JVM's heap, and the system's file cache serves them about as fast.

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
@@ -23,14 +23,17 @@ def abandoned() -> bool:
     return hasattr(_worker, "abandoned") and _worker.abandoned.is_set()
 
 
-def in_threads(
-    call: Callable[[Item], Result], items: Iterable[Item], threads: int, hurry: Callable[[], None] = lambda: None
+def in_threads(call: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    if min(threads, len(items)) <= 1:
+        return [call(item) for item in items]
+    return in_pool(call, items, threads, hurry=lambda: None)
+
+
+def in_pool(
+    call: Callable[[Item], Result], items: Sequence[Item], threads: int, hurry: Callable[[], None]
 ) -> list[Result]:
     """No thread outlives this. After a failure or Ctrl-C, `hurry` is called until all have ended."""
-    items = list(items)
-    threads = min(threads, len(items))
-    if threads <= 1:
-        return [call(item) for item in items]
+    threads = max(1, min(threads, len(items)))
     state = {"abandoned": threading.Event(), "cores": max(1, cores() // threads)}
     with ThreadPoolExecutor(threads, initializer=lambda: _worker.__dict__.update(state)) as pool:
         futures: list[Future[Result]] = []

@@ -4,7 +4,7 @@ import errno
 import logging
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ from mcbc_spark.runtime import limits
 from mcbc_spark.runtime.jobs import ClassicJobs, ConnectJobs, is_connect, quiet_if_spark_died
 from mcbc_spark.runtime.rows import Rows
 from mcbc_spark.runtime.spark_rows import SparkRows, ship
-from mcbc_spark.runtime.threads import in_threads
+from mcbc_spark.runtime.threads import in_pool
 
 log = logging.getLogger("mcbc_spark")
 
@@ -82,9 +82,9 @@ class Workspace:
     def _label(self, doing: str) -> None:
         self._jobs.describe(f"mcbc-spark {self._title}: {doing}")
 
-    def in_threads(self, call: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+    def in_threads(self, call: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
         """For calls that start Spark jobs. Those keep our label, and stop when we do."""
-        return in_threads(self._jobs.for_another_thread(call), items, threads, self._jobs.cancel)
+        return in_pool(self._jobs.for_another_thread(call), items, threads, self._jobs.cancel)
 
     def simultaneous_tasks(self, wanted: int) -> int:
         """How many of these tasks can run at one time. Lost executors get a while to be replaced."""

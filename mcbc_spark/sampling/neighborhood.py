@@ -46,7 +46,7 @@ def with_partners(rows: Rows, count: int, neighbors: int, search: Search, cells:
         rows = rows.add("point", lambda block: np.hstack([block["point"], axes[block["cell"]]]))
     else:
         rows = rows.add("cell", lambda block: np.zeros(len(block["key"]), dtype=np.int64))
-    references = distinct(rows.map(lambda b: only(b, "key", "point", "content", "cell")), lambda b: b["content"])
+    references = distinct(rows.only("key", "point", "content", "cell"), lambda b: b["content"])
     index = search.index(references, neighbors + 1, ["key", "content", "cell"], count)
 
     def choose(block: Block) -> Block:

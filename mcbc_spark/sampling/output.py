@@ -13,7 +13,7 @@ from pyspark.sql import types as T
 from mcbc_spark.features.labels import class_column
 from mcbc_spark.features.reading import Source
 from mcbc_spark.features.schema import Feature, Roles, Schema
-from mcbc_spark.kernels.blocks import Block, matrix_to_arrow, only
+from mcbc_spark.kernels.blocks import Block, matrix_to_arrow
 from mcbc_spark.runtime import limits
 from mcbc_spark.runtime.columns import private_name
 from mcbc_spark.runtime.rows import Rows
@@ -74,7 +74,7 @@ def kept_frame(work: Workspace, source: Source, kept: Rows, count: int, shrunk: 
     """The table, with only the chosen rows of the classes that shrink."""
     frame, scan = source.scan.frame, source.scan
     content, row_class, quota, turn = (private_name(frame, name) for name in ("content", "class", "quota", "turn"))
-    chosen = work.on_spark(kept.map(lambda block: only(block, "content", "class")))
+    chosen = work.on_spark(kept.only("content", "class"))
     quotas = chosen.to_frame(f"{content} long, {row_class} int", lambda block: block).groupBy(content, row_class)
     plan = quotas.agg(F.count(F.lit(1)).alias(quota))
     classes = class_column(scan.label, source.census.class_of)

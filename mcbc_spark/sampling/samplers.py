@@ -150,9 +150,7 @@ def _draw(population: Population, index: int, count: int, row_weight: float) -> 
     """In training a row is drawn in proportion to its weight, and then weighs as a rare row does."""
     rows = population.table.of_class(index)
     if not population.for_training:
-        rows = rows.map(
-            lambda b: {name: b[name] for name in ("key", "content", "class")} | {"weight": np.ones(size(b))}
-        )
+        rows = rows.only("key", "content", "class").add("weight", lambda block: np.ones(size(block)))
     drawn = allocate(rows.add("share", lambda block: block["weight"]).materialise(), count)
     drawn = drawn.add("weight", lambda block: block["count"] * row_weight)
     return drawn.shipped_if_small(count * population.table.row_bytes) if population.spark_work is None else drawn

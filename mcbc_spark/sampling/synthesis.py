@@ -63,7 +63,7 @@ class Growth:
     def rows(self, work: Workspace | None = None) -> Rows:
         """With a workspace, the rows are made in Spark even if the plan is in process."""
         recipe, count = self.recipe, self.count
-        parents = self.parents.map(lambda block: only(block, "key", "values", "weight", "payload", "crowding"))
+        parents = self.parents.only("key", "values", "weight", "payload", "crowding")
         parent_count, parent_bytes = parents.extent()
         row_bytes = parent_bytes // parent_count
         parents = parents.shipped_if_small(parent_bytes)

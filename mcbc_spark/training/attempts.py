@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mcbc_spark.kernels.blocks import Block, concat, only
+from mcbc_spark.kernels.blocks import Block, concat
 from mcbc_spark.learners.base import Learner, Lesson, Predictor
 from mcbc_spark.runtime.rows import Rows
 from mcbc_spark.runtime.threads import cores, in_threads
@@ -110,7 +110,7 @@ def _prepared(method: Method, fold: InnerFold, learner: Learner) -> Callable[[],
         started = time.monotonic()
         lesson = lesson_from(fold.population, plan)
         predictor = learner.fit(lesson, fold.stopping)
-        scores = scored(predictor, fold.validation).map(_without_features).collect()
+        scores = scored(predictor, fold.validation).only("key", "unit", "class", "weight", "score", "wins").collect()
         to_ship = (plan, lesson, predictor) if fold.nearly_whole and learner.slow_to_refit else None
         return FoldFit(scores, predictor.rounds, planning_seconds + time.monotonic() - started, to_ship)
 
@@ -130,7 +130,3 @@ def scored(predictor: Predictor, rows: Rows) -> Rows:
 
 def rare_class_wins(probabilities: np.ndarray) -> np.ndarray:
     return probabilities[:, -1] > probabilities[:, :-1].max(axis=1)
-
-
-def _without_features(block: Block) -> Block:
-    return only(block, "key", "unit", "class", "weight", "score", "wins")
