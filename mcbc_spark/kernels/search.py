@@ -1,10 +1,14 @@
 """Nearest neighbours among rows in memory: exactly, or in the nearest few cells."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mcbc_spark.kernels.blocks import members
 
 _LLOYD_STEPS = 4
+_PAIRS_AT_ONCE = 2**17
+_ROUNDING = 1e-4
+"""Of two points' squared lengths: more than rounding can add to their squared distance."""
 
 
 def exact_neighbors(queries: np.ndarray, references: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -45,16 +49,33 @@ def neighbors_in_cells(
     distances = np.full((len(queries), k), np.inf)
     positions = np.zeros((len(queries), k), dtype=np.int64)
     residents = dict(members(cells))
-    for cell, visitors in members(visits.ravel()):
-        if cell not in residents:
-            continue
-        asking = visitors // visits.shape[1]
-        found, where = exact_neighbors(queries[asking], references[residents[cell]], k)
-        improved = found[:, 0] < distances[asking, -1]
-        asking = asking[improved]
-        merged = np.hstack([distances[asking], found[improved]])
-        candidates = np.hstack([positions[asking], residents[cell][where[improved]]])
-        best = np.argsort(merged, axis=1, kind="stable")[:, :k]
-        distances[asking] = np.take_along_axis(merged, best, axis=1)
-        positions[asking] = np.take_along_axis(candidates, best, axis=1)
+
+    def visit(asking: np.ndarray, inside: np.ndarray) -> None:
+        points = references[inside]
+        asking = asking[_may_have_one_within(queries[asking], points, distances[asking, -1])]
+        if len(asking):
+            found, where = exact_neighbors(queries[asking], points, k)
+            merged, candidates = np.hstack([distances[asking], found]), np.hstack([positions[asking], inside[where]])
+            best = np.argsort(merged, axis=1, kind="stable")[:, :k]
+            distances[asking] = np.take_along_axis(merged, best, axis=1)
+            positions[asking] = np.take_along_axis(candidates, best, axis=1)
+
+    # BLAS's idle threads would spin against scikit-learn's.
+    with threadpool_limits(1, "blas"):
+        # Its nearest cell gives a query such good neighbours that most other cells can be ruled out cheaply.
+        for some_visits in (visits[:, :1], visits[:, 1:]):
+            for cell, visitors in members(some_visits.ravel()):
+                if cell in residents:
+                    visit(visitors // some_visits.shape[1], residents[cell])
     return distances, positions
+
+
+def _may_have_one_within(queries: np.ndarray, references: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """A matrix product in the points' own precision: several times as fast as a search, and never wrongly false."""
+    if np.isinf(radii).all():
+        return np.ones(len(queries), dtype=bool)
+    asking, answering = ((1 - _ROUNDING) * np.einsum("ij,ij->i", points, points) for points in (queries, references))
+    left, right = np.column_stack([-2 * references, answering]), np.pad(queries, [(0, 0), (0, 1)], constant_values=1)
+    step = max(16, _PAIRS_AT_ONCE // len(references))
+    least = np.concatenate([(left @ right[at : at + step].T).min(axis=0) for at in range(0, len(queries), step)])
+    return asking + least <= radii**2
