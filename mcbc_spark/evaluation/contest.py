@@ -27,6 +27,7 @@ from mcbc_spark.training.picture import draw_picture
 
 GIVEN = "given"
 _BOOTSTRAP_ROWS_A_CLASS = 150_000
+_BYTES_A_SCORE = 32
 
 
 class Contest:
@@ -65,6 +66,10 @@ class Contest:
     @cached_property
     def _test(self) -> Rows:
         return self._split.test().materialise()
+
+    @cached_property
+    def _test_count(self) -> int:
+        return self._test.extent()[0]
 
     def prepare(self, methods: list[str], classifier: str) -> None:
         """Fit these methods, side by side where the learner gains from that."""
@@ -112,7 +117,10 @@ class Contest:
         return self._measured(row, judged)
 
     def _measured(self, row: dict[str, Any], judged: Rows) -> Cell:
-        judged = judged.only("key", "score", "flagged", "class", "weight").materialise()
+        judged = judged.only("key", "score", "flagged", "class", "weight")
+        if self._work.engine != "spark":  # then a few million scores are not worth the metrics' five jobs
+            judged = judged.shipped_if_small(self._test_count * _BYTES_A_SCORE)
+        judged = judged.materialise()
         cell = Cell.measured(row, measure(judged))
         if self._keep_scores:
             drawn = judged.at_most(_BOOTSTRAP_ROWS_A_CLASS, judged.class_totals(2)[0], "bootstrap")

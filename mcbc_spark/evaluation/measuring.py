@@ -1,4 +1,4 @@
-"""Every metric of scored rows, computed where the rows are: the scores are never collected."""
+"""Every metric of scored rows, computed where the rows are: nothing here collects the scores."""
 
 from dataclasses import dataclass
 

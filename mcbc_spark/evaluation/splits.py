@@ -40,11 +40,11 @@ def make_splits(work: Workspace, source: Source, settings: Mapping[str, Any], te
         raise UsageError("Repeats need random folds: a test table and a split by time are the same each time.")
     if test is not None:
         return _given_split(table, read_like(work, source, test, settings))
-    each = [
-        Split(repeat, at, partial(table.where, fold.trains), partial(table.rows.filter, fold.validates))
-        for repeat in range(repeats)
-        for at, fold in enumerate(make_folds(table, count, settings["timeGap"], f"outer {repeat}"))
-    ]
+    each = []
+    for repeat in range(repeats):
+        folds = make_folds(table, count, settings["timeGap"], f"outer {repeat}")
+        for at, training in enumerate(table.parts([fold.trains for fold in folds])):
+            each.append(Split(repeat, at, training, partial(table.rows.filter, folds[at].validates)))
     if roles.time:
         # On average a period is tested after half of the others have trained.
         return Splits(each, f"{len(each)} periods of {roles.time!r}, each tested after its past", 2 / (count + 1))

@@ -1,7 +1,8 @@
 """Labelled rows, wherever they are, with their counts and a bounded sample in process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from mcbc_spark.features.schema import Schema
 from mcbc_spark.kernels.blocks import Block, concat, size, take
 from mcbc_spark.kernels.draws import position
 from mcbc_spark.runtime.rows import LocalRows, Rows
+
+Wanted = Callable[[Block], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,27 @@ class Table:
         counts, mass = rows.class_totals(len(self.counts))
         return replace(self, rows=rows, counts=counts, mass=mass, minorities=None)
 
-    def where(self, wanted: Callable[[Block], np.ndarray]) -> "Table":
-        return replace(self, sample=take(self.sample, wanted(self.sample))).with_rows(self.rows.filter(wanted))
+    def where(self, wanted: Wanted) -> "Table":
+        return self.parts([wanted])[0]()
+
+    def parts(self, each_wanted: Sequence[Wanted]) -> "list[Callable[[], Table]]":
+        """Calls that each give a part of the table. The first to be made counts the rows of all, in one pass."""
+        rows, classes = self.rows, len(self.counts)
+
+        def tally(block: Block) -> np.ndarray:
+            masks = (wanted(block) for wanted in each_wanted)
+            return np.array(
+                [[np.bincount(block["class"], w, classes) for w in (m, m * block["weight"])] for m in masks]
+            )
+
+        totals = cache(lambda: np.zeros((len(each_wanted), 2, classes)) + rows.total(tally))
+
+        def part(at: int) -> Table:
+            wanted, (counts, mass) = each_wanted[at], totals()[at]
+            sample = take(self.sample, wanted(self.sample))
+            return Table(self.schema, rows.filter(wanted), counts.astype(int), mass, sample, self.rates, self.row_bytes)
+
+        return [partial(part, at) for at in range(len(each_wanted))]
 
     def constant_slots(self) -> np.ndarray:
         """Slots that hold one value, or none, throughout the sample."""

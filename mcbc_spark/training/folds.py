@@ -58,14 +58,13 @@ def inner_folds(population: Population, purpose: str = "inner") -> list[InnerFol
         return only(block, "key", "unit", "class", "values") | {"weight": block["weight"] * len(dealt) / len(chosen)}
 
     folds = []
-    for fold in chosen:
-        training = table.where(fold.trains)
+    for fold, training in zip(chosen, table.parts([fold.trains for fold in chosen]), strict=True):
         held_out = table.rows.filter(fold.validates).map(for_judging)
         counts = held_out.class_totals(2)[0]
         validation, stopping = (
             held_out.at_most(most, counts, "validation") for most in (_VALIDATION_ROWS_A_CLASS, stopping_rows)
         )
-        folds.append(InnerFold(population.part(training), validation, stopping.collect(), nearly_whole))
+        folds.append(InnerFold(population.part(training()), validation, stopping.collect(), nearly_whole))
     return folds
 
 
