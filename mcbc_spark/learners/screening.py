@@ -24,6 +24,7 @@ _COLUMNS_A_ROUND = 25
 _LEADING_COLUMNS = 6
 _LEAST_DISTINCT_VALUES = 9
 _USUAL_PAIRS = 8
+_NUMBERS_IN_THE_TRIAL = 48
 _LEAST_CUT_IN_LOSS = 0.02
 _GAIN_TO_EARN = 0.2
 """Divided by the most pairs that are wanted, this is the share of all gain that a pair needs."""
@@ -60,6 +61,7 @@ def pairs_earned(population: Population) -> int:
         fold = (uniform(rows["unit"], "slants") * _FOLDS).astype(int)
         if view.slants is None or len(np.unique(fold)) < _FOLDS:
             return 0
+        view = replace(view, number_slots=np.sort(_numbers_by_use(whole)[:_NUMBERS_IN_THE_TRIAL]))
         before, after = (
             _held_out_loss(one(rows["values"]), rows["class"] > 0, fold, _seed(whole))
             for one in (replace(view, slants=None), view)

@@ -27,8 +27,8 @@ def test_a_rule_between_two_columns_is_found_among_many_correlated_pairs(spark):
 
 def test_sharp_thresholds_on_single_columns_get_no_slanted_axes(spark):
     random = np.random.default_rng(0)
-    frame = pd.DataFrame(random.normal(size=(4000, 8))).add_prefix("x")
-    chance = np.where((frame.x0 > 0.8) & (frame.x1 > 0), 0.7, 0.02)
+    frame = pd.DataFrame(random.integers(20, size=(4000, 8))).add_prefix("x")
+    chance = np.where((frame.x0 > 15) & (frame.x1 > 9), 0.7, 0.02)
     model = MCBCClassifier(**PLAIN).fit(
         spark.createDataFrame(numbered(frame.assign(label=random.random(4000) < chance)))
     )
