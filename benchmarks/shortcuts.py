@@ -5,20 +5,33 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 from typing import Any
 from unittest.mock import patch
 
 from pyspark.sql import DataFrame, SparkSession
 
 from benchmarks import machine
-from mcbc_spark import ADASYN, SMOTE, MCBCClassifier
+from mcbc_spark import ADASYN, SMOTE, MCBCClassifier, compare
 
-_TABLES = {"narrow": (300_000, 30, 0.003), "many rare": (200_000, 12, 0.25), "wide": (20_000, 1_000, 0.02)}
+_TABLES = {
+    "small": (10_000, 12, 0.05),
+    "narrow": (300_000, 30, 0.003),
+    "long": (2_000_000, 30, 0.001),
+    "many rare": (200_000, 12, 0.25),
+    "broad": (10_000, 150, 0.03),
+    "wide": (20_000, 1_000, 0.02),
+}
 """Rows, columns and the rare share."""
 
 
 def fit(table: DataFrame, **params: Any) -> str:
     return f" (AP {MCBCClassifier(**params).fit(table).summary.metrics['average_precision']:.3f})"
+
+
+def folds(table: DataFrame) -> str:
+    compare(table, methods=["none"], folds=3)
+    return ""
 
 
 def smote(table: DataFrame, **params: Any) -> str:
@@ -48,10 +61,10 @@ def _off(name: str, table: str, work: Callable[..., str], constant: str, value: 
 SHORTCUTS = [
     Shortcut("Training in process", "narrow", fit, {"engine": "spark"}),
     Shortcut("Negative sampling", "narrow", fit, {"thinning": False}),
-    _off("Reading a small table once", "narrow", fit, "core.limits.COLLECTED_BYTES", 2**25),
-    _off("Counting duplicates by four columns", "narrow", fit, "spark.reading.scan._TELLING_COLUMNS", 10**6),
-    _off("Cutting XGBoost's bins on a sample", "narrow", fit, "core.booster._BIN_COMMON_ROWS", 10**9),
-    _off("Fitting folds side by side", "narrow", fit, "core.learners.boosting.Boosting.shares_cores", False),
+    _off("Reading a small table once", "small", folds, "core.limits.COLLECTED_BYTES", 1_430_000),
+    _off("Counting duplicates by four columns", "long", fit, "spark.reading.scan._TELLING_COLUMNS", 10**6),
+    _off("Cutting XGBoost's bins on a sample", "broad", fit, "core.booster._BIN_COMMON_ROWS", 10**9),
+    _off("Fitting folds side by side", "small", fit, "core.learners.boosting.Boosting.shares_cores", False),
     _off("Sending few queries to the references", "narrow", adasyn, "core.limits.BROADCAST_BYTES", 0),
     Shortcut("The pilot comparison", "many rare", fit, {"auditionRows": 0}),
     Shortcut("Fewer folds for many rare rows", "many rare", fit, {"enoughRareRows": 0}),
@@ -71,25 +84,33 @@ def table_in(spark: SparkSession, folder: Path, name: str, scale: float) -> Data
     return spark.read.parquet(str(path))
 
 
-def timed(shortcut: Shortcut, table: DataFrame, *, on: bool) -> str:
+def timed(shortcut: Shortcut, table: DataFrame, runs: int, *, on: bool) -> str:
+    """The median time."""
+    seconds = []
     with ExitStack() as patches:
         for constant, value in () if on else shortcut.constants.items():
             patches.enter_context(patch(f"mcbc_spark.{constant}", value))
-        started = time.monotonic()
-        quality = shortcut.work(table, **({} if on else shortcut.params))
-    table.sparkSession.catalog.clearCache()
-    return f"{time.monotonic() - started:.1f}{quality}"
+        for _ in range(runs):
+            started = time.monotonic()
+            quality = shortcut.work(table, **({} if on else shortcut.params))
+            seconds.append(time.monotonic() - started)
+            table.sparkSession.catalog.clearCache()
+    return f"{median(seconds):.1f}{quality}"
 
 
 def main() -> None:
-    arguments = machine.parser_with_work_folder(__doc__).parse_args()
+    parser = machine.parser_with_work_folder(__doc__)
+    machine.add_selection(parser, "--tables", _TABLES)
+    parser.add_argument("--runs", type=int, default=1, help="how often each is timed")
+    arguments = parser.parse_args()
     spark, lines, usual = machine.spark_on(machine.LOCAL), [], {}
-    for one in SHORTCUTS:
+    for one in (one for one in SHORTCUTS if one.table in arguments.tables):
         table = table_in(spark, machine.work_folder(arguments), one.table, arguments.scale)
         if (one.table, one.work) not in usual:
-            timed(one, table, on=True)  # to warm up
-            usual[one.table, one.work] = timed(one, table, on=True)
-        lines.append([one.name, one.table, one.work.__name__, usual[one.table, one.work], timed(one, table, on=False)])
+            timed(one, table, 1, on=True)  # to warm up
+            usual[one.table, one.work] = timed(one, table, arguments.runs, on=True)
+        without = timed(one, table, arguments.runs, on=False)
+        lines.append([one.name, one.table, one.work.__name__, usual[one.table, one.work], without])
     print(machine.markdown(["Shortcut", "Table", "Work", "With (s)", "Without (s)"], lines))
 
 

@@ -27,6 +27,12 @@ class TableChanged(UsageError):
         )
 
 
+def first_line(error: BaseException) -> str:
+    """Py4J puts a line of its own before Java's message."""
+    lines = (line for line in str(error).splitlines() if line.strip() and "occurred while calling" not in line)
+    return next(lines, type(error).__name__).strip(": .")
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a mistyped one."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

@@ -120,9 +120,9 @@ def test_the_architectures_sampler_resamples(names, monkeypatch):
     ((_, code, _),) = examples(ROOT / "docs/architecture.md")
     exec(code, names)
     monkeypatch.setitem(SAMPLERS, "halve", names["Halve"])
-    monkeypatch.setattr(samplers, "SAMPLERS", {})  # The class below registers itself there.
+    monkeypatch.setattr(samplers, "SAMPLER_STAGES", {})  # The class below registers itself there.
 
-    class HalvingSampler(samplers.Sampler, RandomSamplerParams):
+    class HalvingSampler(samplers.SamplerStage, RandomSamplerParams):
         method = "halve"
 
     sampler = HalvingSampler(labelCol="fraud", idCol="transaction_id")

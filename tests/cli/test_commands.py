@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from mcbc_spark.cli.demo_table import make_transactions
 from mcbc_spark.cli.main import main
 from mcbc_spark.params.samplers import SAMPLER_PARAMS
-from mcbc_spark.spark.ml.samplers import SAMPLERS
+from mcbc_spark.spark.ml.samplers import SAMPLER_STAGES
 
 COLUMNS = ["--label", "fraud", "--id", "transaction_id"]
 ADVICE = (
@@ -123,4 +123,4 @@ def test_mistake_exits_with_2_and_writes_nothing(folder, capsys, arguments, mess
 
 
 def test_every_sampler_has_its_name_on_the_command_line():
-    assert set(SAMPLER_PARAMS) == set(SAMPLERS)
+    assert set(SAMPLER_PARAMS) == set(SAMPLER_STAGES)

@@ -8,11 +8,11 @@ from mcbc_spark import MCBCSMOTE, RandomOverSampler, RandomUnderSampler, UsageEr
 from mcbc_spark.core.config import DEFAULT
 from mcbc_spark.core.samplers import catalog
 from mcbc_spark.params.samplers import SAMPLER_PARAMS, SamplerParams
-from mcbc_spark.spark.ml.samplers import SAMPLERS
+from mcbc_spark.spark.ml.samplers import SAMPLER_STAGES
 from tests.in_process import resampled
 from tests.tables import gaussian, numbered
 
-OVER = {name: kind for name, kind in SAMPLERS.items() if kind is not RandomUnderSampler}
+OVER = {name: kind for name, kind in SAMPLER_STAGES.items() if kind is not RandomUnderSampler}
 INTERPOLATING = {name: kind for name, kind in OVER.items() if kind is not RandomOverSampler}
 
 
@@ -100,8 +100,8 @@ def test_ratios_and_counts_are_exact_for_three_classes(kind):
 
 @pytest.mark.parametrize("method", SAMPLER_PARAMS)
 def test_a_method_has_its_core_sampler_and_its_class_and_every_param_reaches_the_config(method):
-    assert SAMPLERS.keys() == catalog.SAMPLERS.keys() == SAMPLER_PARAMS.keys()
-    assert issubclass(SAMPLERS[method], SAMPLER_PARAMS[method])
+    assert SAMPLER_STAGES.keys() == catalog.SAMPLERS.keys() == SAMPLER_PARAMS.keys()
+    assert issubclass(SAMPLER_STAGES[method], SAMPLER_PARAMS[method])
     about_the_table = {*SamplerParams._declared(), "classCol", "preset"}
-    wanted = {one.field for name, one in SAMPLERS[method]._declared().items() if name not in about_the_table}
+    wanted = {one.field for name, one in SAMPLER_STAGES[method]._declared().items() if name not in about_the_table}
     assert wanted <= vars(DEFAULT).keys()

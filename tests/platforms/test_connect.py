@@ -24,7 +24,7 @@ from mcbc_spark import (
 )
 from mcbc_spark.core import limits
 from mcbc_spark.spark import closures
-from mcbc_spark.spark.ml.samplers import SAMPLERS
+from mcbc_spark.spark.ml.samplers import SAMPLER_STAGES
 from tests.platforms.launching import driver, free_port, spark_environment, started, wait_for_port
 from tests.platforms.payments import COLUMNS, QUICK, payments, probabilities, sorted_rows
 
@@ -67,10 +67,10 @@ def without_caching(spark, function, *arguments):
 
 
 def resampled(spark, method):
-    return sorted_rows(SAMPLERS[method](**COLUMNS).fitResample(payments(spark, 1000)))
+    return sorted_rows(SAMPLER_STAGES[method](**COLUMNS).fitResample(payments(spark, 1000)))
 
 
-@pytest.mark.parametrize("method", SAMPLERS)
+@pytest.mark.parametrize("method", SAMPLER_STAGES)
 def test_samplers(spark, connect, method):
     assert connect(resampled, method) == resampled(spark, method)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mcbc_spark import SMOTE, RandomOverSampler
-from mcbc_spark.spark.ml.samplers import SAMPLERS
+from mcbc_spark.spark.ml.samplers import SAMPLER_STAGES
 from tests.tables import gaussian
 
 
@@ -53,13 +53,13 @@ def test_exact_types_lie_between_their_parents(spark):
     assert isinstance(made[0].fine, Decimal)
 
 
-@pytest.mark.parametrize(("seed", "method"), list(enumerate(SAMPLERS)))
+@pytest.mark.parametrize(("seed", "method"), list(enumerate(SAMPLER_STAGES)))
 def test_any_table_comes_back_with_the_counts_of_the_summary(spark, seed, method):
     random = np.random.default_rng(seed)
     frame = gaussian(int(random.integers(150, 500)), random.uniform(0.05, 0.3), seed=seed).round(random.integers(3))
     frame = frame.sample(frac=random.uniform(1, 4), replace=True, random_state=seed)
     frame["label"] = np.where(random.random(len(frame)) < 0.05, "NA", np.where(frame.label, "yes", "no"))
-    sampler = SAMPLERS[method](**({} if method == "mcbc" else {"ratio": random.uniform(0.5, 1)}))
+    sampler = SAMPLER_STAGES[method](**({} if method == "mcbc" else {"ratio": random.uniform(0.5, 1)}))
     found = sampler.fitResample(spark.createDataFrame(frame)).groupBy("label", "synthetic").count().toPandas()
     assert found.groupby("label")["count"].sum().to_dict() == sampler.summary.after | {
         "NA": (frame.label == "NA").sum()

@@ -15,7 +15,7 @@ from sklearn.metrics import recall_score, roc_auc_score
 from xgboost.spark import SparkXGBClassifier
 
 from mcbc_spark import MCBCSMOTE, SMOTE, AveragePrecisionEvaluator, KNNClassifier, ResampledClassifier, UsageError
-from mcbc_spark.spark.ml.samplers import SAMPLERS
+from mcbc_spark.spark.ml.samplers import SAMPLER_STAGES
 from tests.tables import assembled, feature_names, gaussian, numbered, sorted_rows
 
 
@@ -36,7 +36,9 @@ def outputs(estimator, training, fresh):
 @pytest.mark.parametrize("method", ["undersample", "smote", "mcbc"])
 @pytest.mark.slow
 def test_probabilities_are_near_the_true_rate_after_sampling(training, fresh, method):
-    estimator = ResampledClassifier(sampler=SAMPLERS[method](), classifier=LogisticRegression(maxIter=6), numFolds=2)
+    estimator = ResampledClassifier(
+        sampler=SAMPLER_STAGES[method](), classifier=LogisticRegression(maxIter=6), numFolds=2
+    )
     found = outputs(estimator, training, fresh)
     assert len(found) == 10_000
     assert found.positiveProbability.mean() == pytest.approx(0.01, rel=0.35)

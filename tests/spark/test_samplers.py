@@ -14,10 +14,10 @@ from sklearn.neighbors import NearestNeighbors
 
 from mcbc_spark import MCBCSMOTE, SMOTE, MCBCClassifier, RandomOverSampler, RandomUnderSampler, UsageError, compare
 from mcbc_spark.core import limits
-from mcbc_spark.spark.ml.samplers import SAMPLERS
+from mcbc_spark.spark.ml.samplers import SAMPLER_STAGES
 from tests.tables import blobs, gaps, gaussian, numbered, sorted_rows
 
-KINDS = {name: SAMPLERS[name] for name in ("undersample", "oversample", "smote", "mcbc")}
+KINDS = {name: SAMPLER_STAGES[name] for name in ("undersample", "oversample", "smote", "mcbc")}
 OVER = {name: kind for name, kind in KINDS.items() if kind is not RandomUnderSampler}
 FRAME = numbered(gaussian(2000, 0.05))
 BIG = 2**60
@@ -176,7 +176,7 @@ def test_ratios_and_counts_are_exact_for_three_classes(spark, kind):
         assert dict(kind(**params).fitResample(table).groupBy("label").count().collect()) == {**before, **changed}
 
 
-@each(SAMPLERS)
+@each(SAMPLER_STAGES)
 def test_misuse_is_refused_with_the_way_out(spark, kind):
     table = spark.createDataFrame(gaussian(100, 0.1))
     with pytest.raises(UsageError, match="ResampledClassifier"):
@@ -227,8 +227,8 @@ def test_long_texts_count_towards_what_may_come_to_the_driver(spark, monkeypatch
 def test_rows_that_fit_on_no_machine_give_the_same_result(spark, monkeypatch, method):
     table = spark.createDataFrame(FRAME.head(600))
     params = {"idCol": "row"} | ({} if method == "undersample" else {"numProbes": 100})
-    expected = sorted_rows(SAMPLERS[method](**params).fitResample(table))
+    expected = sorted_rows(SAMPLER_STAGES[method](**params).fitResample(table))
     monkeypatch.setattr(limits, "BROADCAST_BYTES", 0)
     monkeypatch.setattr(limits, "GROUP_BYTES", 2**15 if method == "adasyn" else 2**16)
-    assert sorted_rows(SAMPLERS[method](**params, engine="spark").fitResample(table)) == expected
+    assert sorted_rows(SAMPLER_STAGES[method](**params, engine="spark").fitResample(table)) == expected
     spark.catalog.clearCache()

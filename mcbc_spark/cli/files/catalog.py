@@ -8,10 +8,9 @@ from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 
-from mcbc_spark.errors import UsageError
+from mcbc_spark.errors import UsageError, first_line
 from mcbc_spark.spark.columns import quoted
 from mcbc_spark.spark.storage.file_systems import SPARK_ERRORS, exists
-from mcbc_spark.spark.storage.replacement import first_line
 
 log = logging.getLogger("mcbc_spark")
 

@@ -17,7 +17,7 @@ from mcbc_spark.cli.files.archive import unpacked
 from mcbc_spark.cli.files.csv_table import open_csv
 from mcbc_spark.cli.files.options import ColumnHints, CsvOptions, fold
 from mcbc_spark.cli.files.parts import check_parts
-from mcbc_spark.errors import UsageError, suggest
+from mcbc_spark.errors import UsageError, first_line, suggest
 from mcbc_spark.spark.columns import column
 from mcbc_spark.spark.storage.file_systems import exists, literal_path
 from mcbc_spark.spark.storage.staging import backup_advice
@@ -125,6 +125,6 @@ def _filtered(table: DataFrame, condition: str) -> DataFrame:
         filtered = table.where(condition)
         filtered.schema  # noqa: B018 (Spark Connect checks lazily)
     except (AnalysisException, ParseException) as error:
-        cause = str(error).strip().splitlines()[0]
+        cause = first_line(error)
         raise UsageError(f"--where {condition!r} is not a valid SQL condition here: {cause}") from None
     return filtered

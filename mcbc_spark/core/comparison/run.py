@@ -20,7 +20,7 @@ from mcbc_spark.core.samplers.base import ClassWeights, NoResampling
 from mcbc_spark.core.samplers.catalog import SAMPLERS
 from mcbc_spark.core.selection.thresholds import OperatingPoints
 from mcbc_spark.core.summary import draw_picture
-from mcbc_spark.errors import TableChanged, UsageError
+from mcbc_spark.errors import TableChanged, UsageError, first_line
 from mcbc_spark.report.entries import GIVEN, Entry
 
 _BOOTSTRAP_ROWS_A_CLASS = 150_000
@@ -132,7 +132,7 @@ class SplitRunner:
 
 
 def _failed(place: dict[str, Any], error: Exception) -> FoldResult:
-    cause = next((line for line in str(error).splitlines() if line.strip()), "")
+    cause = first_line(error)
     message = cause if isinstance(error, UsageError) else f"{type(error).__name__}: {cause}"
     log.warning("%s with %s failed on fold %d: %s", place["method"], place["classifier"], place["fold"], message)
     log.debug("The failure in full", exc_info=error)

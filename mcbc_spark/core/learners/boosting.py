@@ -20,7 +20,7 @@ from mcbc_spark.core.encoding.distances import DistanceTransform
 from mcbc_spark.core.encoding.tree_features import TreeFeatures
 from mcbc_spark.core.learners.base import Learner, Predictor, TrainingSet
 from mcbc_spark.core.prepared import Needs
-from mcbc_spark.errors import UsageError, suggest
+from mcbc_spark.errors import UsageError, first_line, suggest
 
 _REGULARISED = {
     "subsample": 0.8,
@@ -151,7 +151,7 @@ class Boosting(Learner):
         except xgboost.core.XGBoostError as error:
             if not self.params:
                 raise
-            raise UsageError(f"XGBoost refuses xgboostParams: {str(error).splitlines()[0]}") from error
+            raise UsageError(f"XGBoost refuses xgboostParams: {first_line(error)}") from error
         trees = Trees(features, bytes(booster.save_raw("json")))
         trees.rounds = booster.num_boosted_rounds()
         return trees

@@ -12,7 +12,7 @@ from typing import Any, Self
 from mcbc_spark import __version__
 from mcbc_spark.core.data.rows import Rows
 from mcbc_spark.core.saved import format1
-from mcbc_spark.errors import UsageError
+from mcbc_spark.errors import UsageError, first_line
 
 FORMAT_VERSION = 2
 _CONTENT = ("paramMap", "defaultParamMap", "stages", "state")
@@ -97,9 +97,8 @@ def loading(path: str, what: str) -> Iterator[None]:
             f"{path} was saved by a newer mcbc-spark: it has {unknown}. Upgrade this one, which is {__version__}."
         ) from None
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise UsageError(
-            f"{path} is not a saved {what}, or it is damaged ({cause}). "
+            f"{path} is not a saved {what}, or it is damaged ({first_line(error)}). "
             "Check the path, copy the whole folder again, or save the model again."
         ) from error
 

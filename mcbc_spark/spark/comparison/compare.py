@@ -116,9 +116,10 @@ def compare(
         raise UsageError('The method auto needs inner folds, which preset="paper" does not fit. Drop one of the two.')
     if settings["repeats"] > 1 and (test is not None or settings["timeCol"]):
         raise UsageError("Repeats need random folds: a test table and a split by time are the same each time.")
-    for frame in (dataset, *([] if test is None else [test])):
-        require_dataframe(frame)
-        refuse_resampled(frame, settings)
+    require_dataframe(dataset)
+    if test is not None:
+        require_dataframe(test)
+        refuse_resampled(test, settings)
     with ExecutionContext(dataset.sparkSession, "compare") as context:
         engine = engine_in(context, settings["engine"])
         learners = [learner_named(name, config, context, engine) for name in settings["classifiers"]]

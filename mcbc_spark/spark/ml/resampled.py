@@ -27,7 +27,7 @@ from mcbc_spark.spark.columns import as_vector, private_name
 from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.ml.base import BaseEstimator
 from mcbc_spark.spark.ml.rare_event import RareEventModel, fit_table
-from mcbc_spark.spark.ml.samplers import MCBCSMOTE, Sampler
+from mcbc_spark.spark.ml.samplers import MCBCSMOTE, SamplerStage
 from mcbc_spark.spark.ml.scoring import most_probable, output_names, with_outputs
 from mcbc_spark.spark.reading.values import Values, kind_of
 from mcbc_spark.spark.spark_ml_learner import SparkMLLearner, SparkMLModel, column_setting
@@ -200,9 +200,9 @@ class ResampledClassifier(BaseEstimator[ResampledClassificationModel], Resampled
             )
         return float(expit(2 * given["threshold"]))  # the softmax of a margin and its negative
 
-    def _checked_stages(self) -> tuple[Sampler, Estimator]:
+    def _checked_stages(self) -> tuple[SamplerStage, Estimator]:
         sampler, classifier = map(self._value, _WRAPPED)
-        if not isinstance(sampler, Sampler) or not isinstance(classifier, Estimator):
+        if not isinstance(sampler, SamplerStage) or not isinstance(classifier, Estimator):
             raise UsageError(
                 "Give a sampler and a classifier, such as sampler=SMOTE(), classifier=LogisticRegression()."
             )
@@ -221,7 +221,7 @@ def _is_set(stage: Estimator, name: str) -> bool:
     return stage.hasParam(name) and stage.isSet(name) and stage.getOrDefault(name) not in (None, "")
 
 
-def _shared_column(sampler: Sampler, classifier: Estimator, role: str) -> str | None:
+def _shared_column(sampler: SamplerStage, classifier: Estimator, role: str) -> str | None:
     """Either of the two may name it."""
     own, theirs = sampler._value(role), column_setting(classifier, role)
     if not sampler.isSet(role):

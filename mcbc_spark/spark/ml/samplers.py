@@ -19,18 +19,18 @@ from mcbc_spark.spark.ml.resampled_table import resampled_table
 from mcbc_spark.spark.ml.synthetic_rows import passthrough_columns
 from mcbc_spark.spark.reading.source import read_table, require_dataframe
 
-SAMPLERS: dict[str, type["Sampler"]] = {}
+SAMPLER_STAGES: dict[str, type["SamplerStage"]] = {}
 """The classes below, by method name."""
 
 
-class Sampler(Estimator, Saveable, params.SamplerParams):
+class SamplerStage(Estimator, Saveable, params.SamplerParams):
     method: ClassVar[str]
     """Its name in `compare` and on the command line."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "method" in vars(cls):
-            SAMPLERS[cls.method] = cls
+            SAMPLER_STAGES[cls.method] = cls
 
     def fitResample(self, dataset: DataFrame) -> DataFrame:
         """The table's rows and the synthetic ones, in the table's own columns. The result is lazy."""
@@ -72,7 +72,7 @@ class Sampler(Estimator, Saveable, params.SamplerParams):
         )
 
 
-class MCBCSMOTE(Sampler, params.MCBCSMOTEParams):
+class MCBCSMOTE(SamplerStage, params.MCBCSMOTEParams):
     """Splits the majority into clusters, and grows the minority to the average cluster's size (Arora et al. 2022).
 
     Example:
@@ -84,7 +84,7 @@ class MCBCSMOTE(Sampler, params.MCBCSMOTEParams):
     method = "mcbc"
 
 
-class SMOTE(Sampler, params.SMOTEParams):
+class SMOTE(SamplerStage, params.SMOTEParams):
     """New rows lie between a rare row and one of its nearest rare rows (Chawla et al. 2002).
 
     Example:
@@ -96,7 +96,7 @@ class SMOTE(Sampler, params.SMOTEParams):
     method = "smote"
 
 
-class BorderlineSMOTE(Sampler, params.BorderlineSMOTEParams):
+class BorderlineSMOTE(SamplerStage, params.BorderlineSMOTEParams):
     """SMOTE from the rows in danger: half or more of their neighbours, but not all, are common (Han et al. 2005).
 
     Example:
@@ -108,7 +108,7 @@ class BorderlineSMOTE(Sampler, params.BorderlineSMOTEParams):
     method = "borderline"
 
 
-class ADASYN(Sampler, params.SMOTEParams):
+class ADASYN(SamplerStage, params.SMOTEParams):
     """SMOTE from each row in proportion to its neighbours from other classes (He et al. 2008).
 
     Example:
@@ -120,7 +120,7 @@ class ADASYN(Sampler, params.SMOTEParams):
     method = "adasyn"
 
 
-class SafeLevelSMOTE(Sampler, params.SMOTEParams):
+class SafeLevelSMOTE(SamplerStage, params.SMOTEParams):
     """SMOTE with new rows nearer the parent that has more rare neighbours (Bunkhumpornpat et al. 2009).
 
     Example:
@@ -132,7 +132,7 @@ class SafeLevelSMOTE(Sampler, params.SMOTEParams):
     method = "safe-level"
 
 
-class ClusterSMOTE(Sampler, params.ClusterSMOTEParams):
+class ClusterSMOTE(SamplerStage, params.ClusterSMOTEParams):
     """SMOTE within each k-means cluster of the rare rows (Cieslak et al. 2006).
 
     Example:
@@ -144,7 +144,7 @@ class ClusterSMOTE(Sampler, params.ClusterSMOTEParams):
     method = "cluster-smote"
 
 
-class KMeansSMOTE(Sampler, params.KMeansSMOTEParams):
+class KMeansSMOTE(SamplerStage, params.KMeansSMOTEParams):
     """SMOTE within the mostly rare clusters of all rows, and most where they are sparse (Douzas et al. 2018).
 
     Example:
@@ -156,7 +156,7 @@ class KMeansSMOTE(Sampler, params.KMeansSMOTEParams):
     method = "kmeans-smote"
 
 
-class RandomOverSampler(Sampler, params.RandomSamplerParams):
+class RandomOverSampler(SamplerStage, params.RandomSamplerParams):
     """Copies rare rows, each as often as the others.
 
     Example:
@@ -168,7 +168,7 @@ class RandomOverSampler(Sampler, params.RandomSamplerParams):
     method = "oversample"
 
 
-class RandomUnderSampler(Sampler, params.RandomSamplerParams):
+class RandomUnderSampler(SamplerStage, params.RandomSamplerParams):
     """Keeps a random part of the larger classes.
 
     Example:

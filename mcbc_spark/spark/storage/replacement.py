@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
+from mcbc_spark.errors import first_line
+
 log = logging.getLogger("mcbc_spark")
 
 
@@ -93,12 +95,6 @@ def discard(store: Store, name: str) -> None:
         store.delete(name)
     except Exception as error:
         log.warning("%s is not needed, but could not be deleted (%s). Delete it yourself.", name, first_line(error))
-
-
-def first_line(error: BaseException) -> str:
-    """Py4J's own first line only names the call, and the cause follows it."""
-    lines = [line for line in str(error).splitlines() if line.strip() and "occurred while calling" not in line]
-    return lines[0].strip(": .") if lines else type(error).__name__
 
 
 @contextmanager
