@@ -18,7 +18,9 @@ from benchmarks.peers.quality import baselines
 from mcbc_spark import MCBCClassifier
 from mcbc_spark.core.backend import Engine
 from mcbc_spark.core.config import Config
+from mcbc_spark.core.data.batch import Batch
 from mcbc_spark.core.data.dataset import Dataset
+from mcbc_spark.core.data.rows import LocalRows
 from mcbc_spark.core.fit import fit
 from mcbc_spark.core.learners.boosting import Boosting
 from mcbc_spark.core.learners.knn import KNN
@@ -42,9 +44,9 @@ _ABLATED_SAMPLERS: dict[str, dict[str, Any]] = {
 Outcome = tuple[str, np.ndarray, np.ndarray]
 
 
-def ours(training: Dataset, test: np.ndarray, config: Config, parts: list[str]) -> Iterator[Outcome]:
+def ours(training: Dataset, test: Batch, config: Config, parts: list[str]) -> Iterator[Outcome]:
     def outcome(name: str, fitted: Fit) -> Outcome:
-        scored = fitted.ensemble.score_values(test)
+        scored = fitted.ensemble.score(LocalRows(test)).collect()
         return name, scored.score, scored.flagged
 
     default = mcbc_recipe(config, learner := Boosting(config))
@@ -79,7 +81,7 @@ def score_table(table: tables.Table, repeats: int, parts: list[str]) -> Iterator
         for repeat in range(repeats):
             for at, fold in enumerate(make_folds(data.sample, 3, 0, f"quality {repeat}")):
                 tested = fold.validates(rows)
-                outcomes = list(ours(data.where(fold.trains), rows.values[tested], classifier._config(), parts))
+                outcomes = list(ours(data.where(fold.trains), rows.take(tested), classifier._config(), parts))
                 if "baselines" in parts:
                     outcomes += baselines(table.features, target, numbers[~tested], numbers[tested])
                 truth = target[numbers[tested]]

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from mcbc_spark.core.data.batch import Batch, batch_from_arrow, concat
+from mcbc_spark.core.data.batch import Batch, batch_from_arrow, concat, with_texts
 from mcbc_spark.core.data.columns import ColumnEncoder
 from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.data.rows import LocalRows, Rows
@@ -84,14 +84,18 @@ class LocalModel:
         return np.array(self._model.labels.predictions)[self._scored(rows).flagged.astype(int)]
 
     def _scored(self, rows: Table) -> Batch:
-        schema = self._model.schema
+        schema, spans = self._model.schema, self._model.schema.spans()
         columns = _columns(rows, schema.used)
         count, step = len(next(iter(columns.values()))), max(1, _BATCH_VALUES // schema.width)
 
         def score(start: int) -> Batch:
             absent = pa.nulls(min(step, count - start))
-            parts = [c(columns[c.name].slice(start, step) if c.name in columns else absent) for c in schema.columns]
-            return self._model.ensemble.score_values(np.hstack(parts)).only("score", "flagged")
+            given = {
+                span.start: columns[c.name].slice(start, step) if c.name in columns else absent for c, span in spans
+            }
+            values = np.hstack([c(given[span.start]) for c, span in spans])
+            batch = with_texts(values, {span.start: given[span.start] for c, span in spans if c.kind == "text"})
+            return self._model.ensemble.score(LocalRows(batch)).only("score", "flagged").collect()
 
         return concat(map(score, range(0, count, step))) or Batch(score=np.zeros(0), flagged=np.zeros(0, bool))
 

@@ -10,53 +10,100 @@ from mcbc_spark.core.comparison.fold_results import Checkpoint
 from mcbc_spark.core.comparison.report import assemble
 from mcbc_spark.core.comparison.run import SplitRunner, recipes_for
 from mcbc_spark.core.comparison.splits import fold_splits
-from mcbc_spark.core.data.batch import Batch, concat
-from mcbc_spark.core.data.columns import CategoryEncoder, NumberEncoder, VectorEncoder
+from mcbc_spark.core.data.batch import concat, with_texts
+from mcbc_spark.core.data.columns import LevelEncoder, MomentEncoder, NumberEncoder, TextEncoder, VectorEncoder
 from mcbc_spark.core.data.dataset import Dataset
-from mcbc_spark.core.data.hashing import hash_rows, position, rehash
+from mcbc_spark.core.data.hashing import level_keys, position, rehash
 from mcbc_spark.core.data.labels import assign_classes
 from mcbc_spark.core.data.rows import LocalRows
 from mcbc_spark.core.data.schema import Roles, Schema
 from mcbc_spark.core.learners.catalog import LEARNERS
 from mcbc_spark.core.resample import resample
+from mcbc_spark.core.review import review_columns, with_review
 from mcbc_spark.core.source import Source, empty_columns
 from mcbc_spark.spark.comparison.compare import ComparisonSettings
+from mcbc_spark.spark.reading.resolve import learns_encodings
 
 
-def _encoder(name, values):
+def _encoder(name, values, settings):
     if isinstance(first := values.iloc[0], np.ndarray):
         return VectorEncoder(name, "array<double>", len(first))
-    return CategoryEncoder(name, "string", 1, [[0, 1]]) if isinstance(first, str) else NumberEncoder(name, "double")
+    if values.dtype.kind == "M":
+        return MomentEncoder(name, "timestamp_ntz", 3, [[0, 3]])
+    if name in (settings.get("textCols") or ()):
+        return TextEncoder(name, "string", 1, [[0, 1]])
+    if values.dtype == object or name in (settings["categoricalCols"] or ()):
+        kind = "string" if values.dtype == object else "bigint"
+        return LevelEncoder(name, kind, 1, [[0, 1]], case_sensitive=settings["caseSensitive"])
+    return NumberEncoder(name, "double")
 
 
 def source_of(frame, settings, many_classes=False):
-    """Rows with equal features count as copies."""
+    """Rows with equal features count as copies, but in a table of one category."""
     roles = Roles("label", *(settings[f"{role}Col"] for role in ("weight", "group", "time", "id")))
     unlabelled, frame = int(frame.label.isna().sum()), frame[frame.label.notna()]
-    names = [name for name in frame if name not in (*vars(roles).values(), *(settings["ignoreCols"] or ()))]
-    schema = Schema([_encoder(name, frame[name]) for name in names]).sorted()
-    values = np.hstack([column(pa.array(frame[column.name])) for column in schema.columns])
+    others = [name for name in vars(roles).values() if name != roles.time or not name or frame[name].dtype.kind != "M"]
+    names = [name for name in frame if name not in (*others, *(settings["ignoreCols"] or ()))]
+    schema, dropped = Schema([_encoder(name, frame[name], settings) for name in names]).sorted(), {}
+    named = [*(settings["categoricalCols"] or ()), *(settings.get("textCols") or ())]
+    how = {"learns": learns_encodings(settings), "finds_serials": settings.get("preset") != "paper"}
+    while (
+        review := review_columns(data := _dataset(frame, schema, roles, settings, many_classes), named, **how)
+    ).changes_values:
+        schema, dropped = review.schema, dropped | review.ids
+    data = with_review(data, review)
+    return Source(data, roles, list(frame), dropped | empty_columns(data), unlabelled, review.notes, named)
+
+
+def _days(times):
+    return (
+        (times - pd.Timestamp(0)).dt.total_seconds().to_numpy() / 86_400
+        if times.dtype.kind == "M"
+        else times.to_numpy(float)
+    )
+
+
+def _dataset(frame, schema, roles, settings, many_classes):
+    given = {c.name: pa.array(frame[c.name], from_pandas=True) for c in schema.used}
+    values = np.hstack([c(given.get(c.name, pa.nulls(len(frame)))) for c in schema.columns])
+    texts = {span.start: given[c.name] for c, span in schema.spans() if c.type == "string" and c.name in given}
     found = frame.label.value_counts().to_dict()
     labels, class_of = assign_classes("label", found, settings["positiveLabel"], is_cut=False, many=many_classes)
-    with np.errstate(over="ignore"):
-        features = rehash(hash_rows(values), f"seed {settings['seed']}")
-    rows = Batch(
-        values=values,
-        label=frame.label.map(class_of).to_numpy(np.int32),
-        weight=frame[roles.weight].to_numpy(float) if roles.weight else np.ones(len(frame)),
-        key=rehash(features + pd.Series(features).groupby(features).cumcount().to_numpy(), "key"),
-        feature_hash=features,
-        fold_group=rehash(frame[roles.group].to_numpy(), "group") if roles.group else features,
-        **({"time": frame[roles.time].to_numpy(float)} if roles.time else {}),
-        **({"passthrough": pa.StructArray.from_arrays([pa.array(frame[roles.id])], ["id"])} if roles.id else {}),
-    ).in_key_order()
+    features = rehash(level_keys(values, range(schema.width)), f"seed {settings['seed']}")
+    keys = rehash(features + pd.Series(features).groupby(features).cumcount().to_numpy(), "key")
+    rows = (
+        with_texts(values, texts)
+        .add(
+            label=frame.label.map(class_of).to_numpy(np.int32),
+            weight=frame[roles.weight].to_numpy(float) if roles.weight else np.ones(len(frame)),
+            key=keys,
+            feature_hash=features,
+            fold_group=rehash(frame[roles.group].to_numpy(), "group")
+            if roles.group
+            else keys
+            if len(given) == 1
+            else features,
+            **({"time": _days(frame[roles.time])} if roles.time else {}),
+            **({"passthrough": pa.StructArray.from_arrays([pa.array(frame[roles.id])], ["id"])} if roles.id else {}),
+        )
+        .in_key_order()
+    )
     counts, weights = rows.class_totals(len(labels.names))
     rates = np.minimum(1, settings["sampleRows"] / counts)
     sample, row_bytes = rows.take(position(rows.key) < rates[rows.label]), 8 * schema.width + 48
-    data = Dataset(
-        schema, labels, LocalRows(rows), counts.astype(int), weights, sample, rates, row_bytes, bool(roles.weight)
+    return Dataset(
+        schema,
+        labels,
+        LocalRows(rows),
+        counts.astype(int),
+        weights,
+        sample,
+        rates,
+        row_bytes,
+        bool(roles.weight),
+        None,
+        roles.time,
     )
-    return Source(data, roles, list(frame), empty_columns(data), unlabelled)
 
 
 def fit(classifier, frame):

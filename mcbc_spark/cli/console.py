@@ -55,6 +55,8 @@ def with_flags(summary: Any) -> Any:
     """The summary, with its advice and its reasons in flags. The rest of it holds the user's names, which stay."""
     dropped = {name: in_flags(reason) for name, reason in summary.columns.dropped.items()}
     notes, warnings = [*map(in_flags, summary.notes)], [*map(in_flags, summary.warnings)]
+    if hasattr(summary, "cautions"):
+        summary = replace(summary, cautions=[*map(in_flags, summary.cautions)])
     return replace(summary, notes=notes, warnings=warnings, columns=replace(summary.columns, dropped=dropped))
 
 

@@ -95,6 +95,8 @@ GROUPS = (
         _param("features", "inputCols"),
         _param("ignore", "ignoreCols"),
         _param("categorical", "categoricalCols"),
+        _param("text", "textCols", "train score evaluate"),
+        _param("case-sensitive", "caseSensitive"),
         _param("group", "groupCol"),
         _param("time", "timeCol"),
         _param("id", "idCol"),

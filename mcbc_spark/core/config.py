@@ -55,6 +55,9 @@ class Config:
     pilot_rows: int = 40_000
 
     # 1. Encode
+    encode: bool = True
+    """Add target encodings, text scores and the time between dates."""
+    case_sensitive: bool = False
     standardize: bool = True
     robust: bool = True
     """Clip outliers, pool rare levels, and leave indicators as 0 and 1."""
@@ -119,11 +122,18 @@ class Config:
     search_trials: int = 24
     search_seconds: float | None = None
 
+    @property
+    def has_constraints(self) -> bool:
+        """An XGBoost constraint on a column would not hold for the features that are derived from it."""
+        return any(name.endswith("_constraints") for name in self.xgboost_params or ())
+
 
 DEFAULT = Config()
 PAPER = Config(
     drop_incomplete_rows=True,
     negative_sampling=False,
+    encode=False,
+    case_sensitive=True,
     robust=False,
     mcbc_per_feature_rate=0.0,
     avoid_majority=False,

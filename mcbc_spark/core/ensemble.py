@@ -1,13 +1,14 @@
 """The one scorer: a weighted list of calibrated learners, and the threshold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
 from mcbc_spark.core.data.batch import Batch
-from mcbc_spark.core.data.rows import LocalRows, Rows
+from mcbc_spark.core.data.rows import Rows
+from mcbc_spark.core.encoding.encodings import Encodings
 from mcbc_spark.core.learners.base import Predictor
 from mcbc_spark.core.selection.calibration import PlattScaling
 
@@ -27,6 +28,7 @@ class Ensemble:
     members: list[Member]
     threshold: float | None
     """None where the one member's most probable class decides."""
+    encodings: Encodings = field(default_factory=Encodings)
 
     @property
     def in_memory(self) -> bool:
@@ -34,12 +36,12 @@ class Ensemble:
 
     def score(self, rows: Rows) -> Rows:
         """Add `score` and `flagged` to rows with `values`, wherever they and the members are."""
+        return self.score_encoded(rows.map(self.encodings))
+
+    def score_encoded(self, rows: Rows) -> Rows:
         for member in self.members:
             rows = member.predictor.predict(rows).map(partial(_add_log_odds, member.weight, member.calibration))
         return rows.map(partial(_decide, self.threshold))
-
-    def score_values(self, values: np.ndarray) -> Batch:
-        return self.score(LocalRows(Batch(values=values))).collect()
 
 
 def rare_class_wins(probabilities: np.ndarray) -> np.ndarray:

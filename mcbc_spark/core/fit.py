@@ -9,38 +9,42 @@ from mcbc_spark.core.config import Config
 from mcbc_spark.core.data.dataset import Dataset
 from mcbc_spark.core.decision import decide, passes_pilot
 from mcbc_spark.core.encoding.distances import DistanceTransform, select_features
+from mcbc_spark.core.encoding.learned import LearnedEncodings, learn_encodings
 from mcbc_spark.core.encoding.screening import USUAL_PAIRS, choose_tree_features
 from mcbc_spark.core.encoding.standardizer import fit_standardizer
 from mcbc_spark.core.prepared import Needs, Prepared
 from mcbc_spark.core.recipe import Candidate, Fit, Pilot, Recipe, Validated, candidates_of, needs_of
-from mcbc_spark.core.selection.folds import inner_folds
+from mcbc_spark.core.selection.folds import inner_fold, plan_folds
 from mcbc_spark.core.training import refit, train_on_folds
-from mcbc_spark.core.training_rows import pilot_rows, training_rows
+from mcbc_spark.core.training_rows import pilot_rows, training_rows, usable_rows
 
 
 def fit(data: Dataset, recipes: Sequence[Recipe], config: Config, engine: Engine) -> list[Fit]:
     """A model for each recipe. They share the rows, the folds, and every fit that they have in common."""
-    data, backend = training_rows(data, candidates_of(recipes), config, engine)
-    pilots = [_pilot(data, recipe, config, engine) for recipe in recipes]
+    data = usable_rows(data, config)
+    encodings = learn_encodings(data, plan_folds(data.sample, config), config)  # from all rows, before any is dropped
+    data, backend = training_rows(data, encodings, candidates_of(recipes), config, engine)
+    pilots = [_pilot(data, encodings, recipe, config, engine) for recipe in recipes]
     recipes = [recipe.after(pilot) for recipe, pilot in zip(recipes, pilots, strict=True)]
 
     engine.progress("Training on the inner folds")
-    whole, validated = cross_validate(data, candidates_of(recipes), config, backend)  # steps 1 to 6
+    whole, validated = cross_validate(data, encodings, candidates_of(recipes), config, backend)  # steps 1 to 6
     decisions = [decide(recipe, validated, config) for recipe in recipes]  # step 7
 
     engine.progress("Fitting the final model")
     shipped = dict.fromkeys(candidate for decision in decisions for candidate in decision.calibrations)
     trained = refit(whole, {candidate: validated[candidate] for candidate in shipped})  # steps 4 to 6, on all rows
-    return [Fit(*parts, whole, validated, trained) for parts in zip(recipes, pilots, decisions, strict=True)]
+    frozen, each = encodings.frozen(), zip(recipes, pilots, decisions, strict=True)
+    return [Fit(recipe, pilot, decision, frozen, whole, validated, trained) for recipe, pilot, decision in each]
 
 
 def cross_validate(
-    data: Dataset, candidates: Sequence[Candidate], config: Config, backend: Backend, purpose: str = "inner"
+    data: Dataset, encodings: LearnedEncodings, candidates: Sequence[Candidate], config: Config, backend: Backend
 ) -> tuple[Prepared, dict[Candidate, Validated]]:
     """All rows, prepared, and each candidate's scores out of fold. A fold learns only from its own training rows."""
     needs = needs_of(candidates)
-    whole = prepare(data, needs, config, backend)
-    folds = inner_folds(data, config, purpose) if config.cross_validate else []
+    whole, plan = prepare(encodings.encode(data, backend), needs, config, backend), encodings.folds
+    folds = [inner_fold(encodings.encode(data, backend, fold), fold, plan) for fold in plan.chosen]
     prepared = [prepare(fold.training, needs, config, backend, whole) for fold in folds]
     return whole, train_on_folds(candidates, folds, prepared)
 
@@ -64,9 +68,9 @@ def prepare(data: Dataset, needs: Needs, config: Config, backend: Backend, whole
     return Prepared(data, backend, distances, counts, clusters, tree_features)
 
 
-def _pilot(data: Dataset, recipe: Recipe, config: Config, engine: Engine) -> Pilot | None:
+def _pilot(data: Dataset, encodings: LearnedEncodings, recipe: Recipe, config: Config, engine: Engine) -> Pilot | None:
     """On a large table, resampling must show its worth on a sample before it may have all the rows."""
     if recipe.challenger is None or not (sample := pilot_rows(data, recipe.baseline.learner, config, engine)):
         return None
-    prepared, validated = cross_validate(sample[0], [recipe.challenger, recipe.baseline], config, sample[1])
+    prepared, validated = cross_validate(sample[0], encodings, [recipe.challenger, recipe.baseline], config, sample[1])
     return Pilot(recipe.challenger, prepared, validated, passes_pilot(*validated.values()))

@@ -7,6 +7,8 @@ MAX_LABEL_VALUES = 10_000
 MAX_SAMPLER_CLASSES = 1_000
 MAX_SYNTHETIC_ROWS = 10_000_000_000
 MAX_DRIVER_BYTES = 2**30
+MAX_ENCODED_LEVELS = 1_500_000
+"""Of all target encodings together. Past it, the levels with the fewest rows count as unseen."""
 
 IN_PROCESS_BYTES = 2**28
 """With engine="auto", more than this goes to Spark."""

@@ -9,6 +9,7 @@ import numpy as np
 from mcbc_spark.core.config import Config
 from mcbc_spark.core.data.batch import Batch
 from mcbc_spark.core.data.rows import Mask
+from mcbc_spark.core.encoding.encodings import Encodings
 from mcbc_spark.core.ensemble import Ensemble, Member
 from mcbc_spark.core.learners.base import Learner, Predictor
 from mcbc_spark.core.prepared import Needs, Prepared
@@ -109,6 +110,7 @@ class Fit:
     recipe: Recipe
     pilot: Pilot | None
     decision: Decision
+    encodings: Encodings
     whole: Prepared
     validated: dict[Candidate, Validated]
     trained: dict[Candidate, Trained]
@@ -119,7 +121,7 @@ class Fit:
         members = [
             Member(one.name, weights[one], scaling, self.trained[one].predictor) for one, scaling in calibrations
         ]
-        return Ensemble(members, self.decision.threshold)
+        return Ensemble(members, self.decision.threshold, self.encodings)
 
     @property
     def shipped(self) -> list[tuple[Trained, float]]:

@@ -24,6 +24,6 @@ def resample(source: Source, sampler: Sampler, engine: Engine) -> tuple[Plan, Re
         synthetic_rows=plan.synthetic_count,
         columns=source.column_facts(plan.clusters.distances.left_out if plan.clusters else {}),
         elbow=plan.clusters.elbow if plan.clusters else None,
-        notes=plan.notes,
+        notes=source.notes + plan.notes,
         warnings=source.warnings(),
     )

@@ -15,6 +15,7 @@ from mcbc_spark.core.data.batch import Batch
 from mcbc_spark.core.data.dataset import Dataset
 from mcbc_spark.core.data.hashing import uniform
 from mcbc_spark.core.decision import blend
+from mcbc_spark.core.encoding.learned import LearnedEncodings, learn_encodings
 from mcbc_spark.core.encoding.screening import USUAL_PAIRS
 from mcbc_spark.core.fit import cross_validate, fit
 from mcbc_spark.core.learners.boosting import Boosting
@@ -23,7 +24,8 @@ from mcbc_spark.core.numeric import row_log_loss
 from mcbc_spark.core.prepared import Prepared
 from mcbc_spark.core.recipe import Candidate, Fit, Recipe, candidates_of
 from mcbc_spark.core.samplers.mcbc import MCBCSMOTE
-from mcbc_spark.core.training_rows import training_rows
+from mcbc_spark.core.selection.folds import plan_folds
+from mcbc_spark.core.training_rows import training_rows, usable_rows
 
 _HELD_OUT_SHARE = 0.25
 _SPREAD = 0.3
@@ -79,8 +81,7 @@ def fit_with_search(
     data: Dataset, default: Recipe, config: Config, engine: Engine, fixed: Collection[str]
 ) -> tuple[Fit, str]:
     """The default recipe with the best trials as its team, and a note on them. Params in `fixed` are the user's."""
-    data, _ = training_rows(data, candidates_of([default]), config, engine)
-    trials, picked = _search(_searched_rows(data), default, config, engine, fixed)
+    trials, picked = _search(*_searched_rows(data, default, config, engine), default, config, engine, fixed)
     final = (
         config
         if "n_estimators" in Boosting(config).params
@@ -88,7 +89,7 @@ def fit_with_search(
     )
     team = {_candidate(f"trial {at + 1}", trials[at], final): trials[at] for at in picked}
     recipe = replace(default, team=tuple(team), held_out=_held_out) if team else default
-    (result,) = fit(data, [recipe], replace(config, negative_sampling=False), engine)
+    (result,) = fit(data, [recipe], config, engine)
     if not team:
         return result, "The search did not run: nearly all that it varies is set."
     joined = "; ".join(
@@ -102,13 +103,13 @@ def fit_with_search(
 
 
 def _search(
-    data: Dataset, default: Recipe, config: Config, engine: Engine, fixed: Collection[str]
+    data: Dataset, encodings: LearnedEncodings, default: Recipe, config: Config, engine: Engine, fixed: Collection[str]
 ) -> tuple[list[Trial], list[int]]:
     with warnings.catch_warnings(action="ignore"):
         from cmaes import CMA
 
     started, budget = time.monotonic(), config.search_trials
-    whole, validated = cross_validate(data, candidates_of([default]), config, LOCAL, "search")
+    whole, validated = cross_validate(data, encodings, candidates_of([default]), config, LOCAL)
     weights, _, default_log_odds = blend(default, validated)
     start = _starting_values(whole, config, weights[default.challenger or default.baseline], fixed)
     if len(start) < 2:
@@ -130,7 +131,7 @@ def _search(
         engine.progress(f"Searching: {len(trials)} of at most {budget} trials done")
         places = [evolution.ask() for _ in range(min(evolution.population_size, budget - len(trials)))]
         generation = [{one: one.value(at) for one, at in zip(start, place, strict=True)} for place in places]
-        found = _as_tasks(data, [_candidate("", trial, config) for trial in generation], config, engine)
+        found = _as_tasks(data, encodings, [_candidate("", trial, config) for trial in generation], config, engine)
         trials, log_odds = trials + generation, log_odds + found
         if len(places) == evolution.population_size:
             evolution.tell([(place, loss_beside_default([one])) for place, one in zip(places, found, strict=True)])
@@ -164,18 +165,23 @@ def _held_out(rows: Batch) -> np.ndarray:
     return uniform(rows.fold_group, "unseen by the search") < _HELD_OUT_SHARE
 
 
-def _searched_rows(data: Dataset) -> Dataset:
+def _searched_rows(data: Dataset, default: Recipe, config: Config, engine: Engine) -> tuple[Dataset, LearnedEncodings]:
     """In process, and few enough to travel to every task."""
+    data = usable_rows(data, config).where(lambda batch: ~_held_out(batch))
+    encodings = learn_encodings(data, plan_folds(data.sample, config, "search"), config)
+    data, _ = training_rows(data, encodings, candidates_of([default]), config, engine)
     rate = limits.BROADCAST_BYTES / 2 / (data.counts.sum() * data.row_bytes)
-    kept = data.where(lambda batch: ~_held_out(batch) & (uniform(batch.fold_group, "search") < rate))
-    return replace(kept, rows=LOCAL.hold(kept.rows))
+    kept = data.where(lambda batch: uniform(batch.fold_group, "searched rows") < rate)
+    return replace(kept, rows=LOCAL.hold(kept.rows)), encodings
 
 
-def _as_tasks(data: Dataset, candidates: list[Candidate], config: Config, engine: Engine) -> list[np.ndarray]:
+def _as_tasks(
+    data: Dataset, encodings: LearnedEncodings, candidates: list[Candidate], config: Config, engine: Engine
+) -> list[np.ndarray]:
     """Each one's calibrated log-odds, out of fold."""
 
     def run(at: int) -> Batch:
-        _, validated = cross_validate(data, [candidates[at]], config, LOCAL, "search")
+        _, validated = cross_validate(data, encodings, [candidates[at]], config, LOCAL)
         return Batch(key=np.array([at]), log_odds=blend(Recipe(candidates[at]), validated)[2][None])
 
     return list(engine.spark.generate(len(candidates), run, len(candidates)).collect()["log_odds"])

@@ -5,10 +5,12 @@ from importlib import import_module
 
 import numpy as np
 
+from mcbc_spark.core.cautions import leaks, near_perfection, no_signal
 from mcbc_spark.core.config import Config
 from mcbc_spark.core.data.batch import Batch, concat
 from mcbc_spark.core.data.hashing import position
 from mcbc_spark.core.data.rows import LocalRows
+from mcbc_spark.core.data.schema import Schema
 from mcbc_spark.core.decision import PILOT_GAIN
 from mcbc_spark.core.ensemble import Ensemble
 from mcbc_spark.core.metrics.measure import measure
@@ -37,10 +39,13 @@ def model_of(source: Source, fit: Fit, config: Config) -> Model:
         scores = {name: measured.values[name] for name in (*DECISION_METRICS, "average_precision", "roc_auc", "brier")}
         curves = curves_of(measured.precision_by_recall, measured.calibration_sums)
         counts = ScoreCounts.of(rows.score, rows.label == 1, rows.weight, ensemble.threshold or 0.0)
-    warnings = [*filter(None, [decision.warning]), *source.warnings()]
+    source, importances = source.without_unread(fit.encodings), _importances(ensemble, data.schema)
+    cautions = leaks(data) or near_perfection(scores.get("average_precision", 0.0), importances)
+    cautions += no_signal(rows) if rows and config.calibrate else []
+    warnings = [*cautions, *filter(None, [decision.warning]), *source.warnings_of_reading()]
     if data.counts[-1] < _FEW_RARE_ROWS:
         warnings.append(f"With only {data.counts[-1]} rare rows, the scores and the threshold are rough.")
-    notes = [*plan.notes, *_what_resampling_added(fit)]
+    notes = [*source.notes, *plan.notes, *_what_resampling_added(fit)]
     if source.roles.time and source.roles.group:
         notes.append("Folds run forward in time, so a group's earlier rows train for its later ones.")
     tried = [fit.pilot.challenger if fit.pilot else fit.recipe.challenger, fit.recipe.baseline]
@@ -54,16 +59,17 @@ def model_of(source: Source, fit: Fit, config: Config) -> Model:
         unlabelled_rows=source.unlabelled,
         kept_rows=int(fit.shipped[0][0].prepared.data.counts.sum()),
         synthetic_rows=plan.synthetic_count,
-        columns=source.column_facts(plan.clusters.distances.left_out if plan.clusters else {}),
+        columns=source.column_facts(plan.clusters.distances.left_out if plan.clusters else {}, fit.encodings),
         elbow=plan.clusters.elbow if plan.clusters else None,
         mix={one.name: 0.0 for one in tried if one} | {member.method: member.weight for member in ensemble.members},
         metrics=scores,
         threshold=ensemble.threshold,
         aim="the most probable class" if ensemble.threshold is None else str(config.objective),
-        importances=_importances(ensemble, data.schema.source_columns()),
+        importances=importances,
         curves=curves,
         notes=notes,
         warnings=warnings,
+        cautions=cautions,
         picture=draw_picture(prepared, plan, ensemble) if ensemble.in_memory and len(data.counts) == 2 else None,
     )
     return Model(source.schema, data.labels, ensemble, decision.points, counts, summary)
@@ -98,13 +104,15 @@ def _what_resampling_added(fit: Fit) -> list[str]:
     return [f"{alone}. MCBC-SMOTE has {weight:.0%} of the blend, which reaches {together:.3f}."]
 
 
-def _importances(ensemble: Ensemble, names: list[str]) -> dict[str, float]:
+def _importances(ensemble: Ensemble, schema: Schema) -> dict[str, float]:
+    names, sources = schema.source_columns(), ensemble.encodings.sources(schema)
     shares: dict[str, float] = {}
     for member in ensemble.members:
         gains = member.predictor.gain_by_feature()
         total = sum(gains.values()) or 1.0
         for feature, gain in gains.items():
-            shares[names[feature]] = shares.get(names[feature], 0.0) + member.weight * gain / total
+            for name in (names[at] for at in sources[feature]):
+                shares[name] = shares.get(name, 0.0) + member.weight * gain / total / len(sources[feature])
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
@@ -112,7 +120,7 @@ def draw_picture(prepared: Prepared, plan: Plan, ensemble: Ensemble) -> Picture:
     """The data behind the paper's four panels: classes, clusters, synthetic rows and the decision."""
     data, distances = prepared.data, prepared.distances
     rows = concat([data.sample_of_class(0, _PICTURED_COMMON_ROWS), data.sample_of_class(1, _PICTURED_RARE_ROWS)])
-    rows = ensemble.score(LocalRows(rows)).collect()
+    rows = ensemble.score_encoded(LocalRows(rows)).collect()
     points = distances(rows.values).astype(np.float64)
     centre, axes = points.mean(axis=0), np.zeros((2, points.shape[1]))
     principal = np.linalg.svd(points - centre, full_matrices=False)[2][:2]

@@ -1,6 +1,7 @@
 """Which rows a fit trains on, and where they are kept."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from mcbc_spark.core.data.dataset import Dataset
 from mcbc_spark.core.data.hashing import uniform
 from mcbc_spark.core.data.rows import LocalRows, Rows
 from mcbc_spark.core.encoding.distances import DistanceTransform
+from mcbc_spark.core.encoding.encodings import Encodings
+from mcbc_spark.core.encoding.learned import LearnedEncodings
 from mcbc_spark.core.encoding.standardizer import fit_standardizer
 from mcbc_spark.core.encoding.tree_features import TreeFeatures
 from mcbc_spark.core.learners.base import Learner, TrainingSet
@@ -28,9 +31,7 @@ _WORTHWHILE_PILOT_CUT = 2.5
 _LEAST_PILOT_RARE_ROWS = 3_000
 
 
-def training_rows(
-    data: Dataset, candidates: Sequence[Candidate], config: Config, engine: Engine
-) -> tuple[Dataset, Backend]:
+def usable_rows(data: Dataset, config: Config) -> Dataset:
     condition = ""
     if config.drop_incomplete_rows:  # A column with no values at all is no reason to drop a row.
         filled = ~np.isnan(data.sample.values).all(axis=0)
@@ -44,23 +45,34 @@ def training_rows(
                 f"The class {name!r} has {count} training row{'s' * (count != 1)}{condition}. "
                 "At least 2 are needed, and a useful model needs dozens."
             )
+    return data
+
+
+def training_rows(
+    data: Dataset, encodings: LearnedEncodings, candidates: Sequence[Candidate], config: Config, engine: Engine
+) -> tuple[Dataset, Backend]:
     rows, count = data.rows, int(data.counts.sum())
     budget = config.majority_rows or max(_LEAST_MAJORITY_ROWS, _MAJORITY_ROWS_PER_RARE_ROW * int(data.counts[1]))
     if config.negative_sampling and data.counts[0] > budget * (1 if config.majority_rows else _WORTHWHILE_CUT):
         engine.progress(f"Sampling about {budget:,} of {data.counts[0]:,} majority rows")
-        rows, count = negative_sample(data, budget, config), budget + int(data.counts[1:].sum())
-    data, backend = _placed(data, rows, count, [one.learner for one in candidates], engine)
+        rows, count = negative_sample(data, budget, config, encodings.label_free), budget + int(data.counts[1:].sum())
+    data = replace(data, rows=rows)
+    data = data.map(encodings.with_text_scores) if "texts" in data.sample else data
+    data, backend = _placed(data, data.rows, count, [one.learner for one in candidates], engine)
     data.require_unchanged()
     return data, backend
 
 
-def negative_sample(data: Dataset, budget: int, config: Config) -> Rows:
+def negative_sample(data: Dataset, budget: int, config: Config, encodings: Encodings | None = None) -> Rows:
     """Keep about `budget` majority rows, most surely those that look rare, and weight them to stand for all.
 
     After Wang, Zhang and Wang (2021). A small model, trained on the sample, tells which rows look rare.
     """
+    # The probe ranks the commonest levels itself, so it needs only the encodings that read no label.
+    rows, encode = data.rows, encodings or Encodings()
+    data = encode.applied_to(replace(data, rows=LocalRows(data.sample)))
     sample, rate = data.sample, budget / data.counts[0]
-    features: dict[int | None, TreeFeatures] = {0: TreeFeatures.fit(data, config.max_levels)}
+    features: dict[int | None, TreeFeatures] = {0: TreeFeatures.fit(data)}
     prepared = Prepared(data, LOCAL, DistanceTransform(fit_standardizer(data, config)), data.counts, {}, features)
     learner = Boosting(Config(seed=config.seed, xgboost_params=_PROBE, derived_pairs=0))
     probe = learner.fit(TrainingSet(prepared, LocalRows(sample), *sample.class_totals(2)))
@@ -71,11 +83,11 @@ def negative_sample(data: Dataset, budget: int, config: Config) -> Rows:
     usual = float(interest(sample.values[sample.label == 0]).mean())
 
     def draw(batch: Batch) -> Batch:
-        chance = rate * (_UNIFORM_PART + (1 - _UNIFORM_PART) * interest(batch.values) / usual)
+        chance = rate * (_UNIFORM_PART + (1 - _UNIFORM_PART) * interest(encode(batch).values) / usual)
         chance = np.where(batch.label == 0, np.minimum(chance, 1), 1)
         return batch.add(weight=batch.weight / chance).take(uniform(batch.key, "negative sampling") < chance)
 
-    return data.rows.map(draw)
+    return rows.map(draw)
 
 
 def pilot_rows(data: Dataset, learner: Learner, config: Config, engine: Engine) -> tuple[Dataset, Backend] | None:

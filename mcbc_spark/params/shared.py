@@ -61,8 +61,12 @@ class HasColumns(HasLabel, HasSeed):
     getInputCols, setInputCols = accessors(inputCols)
     ignoreCols: Setting[Names] = Setting(None, NAMES, "Columns to leave out of the features.")
     getIgnoreCols, setIgnoreCols = accessors(ignoreCols)
-    categoricalCols: Setting[Names] = Setting(None, NAMES, "Number columns that hold categories.")
+    categoricalCols: Setting[Names] = Setting(None, NAMES, "Columns that hold categories, and no amounts, text or ids.")
     getCategoricalCols, setCategoricalCols = accessors(categoricalCols)
+    caseSensitive: Setting[bool] = Setting(
+        DEFAULT.case_sensitive, FLAG, "Levels that differ in letter case, padding or Unicode form stay apart."
+    )
+    getCaseSensitive, setCaseSensitive = accessors(caseSensitive)
     weightCol: Setting[str | None] = Setting(None, TEXT, "A row counts as this many rows.")
     getWeightCol, setWeightCol = accessors(weightCol)
     groupCol: Setting[str | None] = Setting(None, TEXT, "Rows that share this value stay in one fold.")
@@ -72,13 +76,24 @@ class HasColumns(HasLabel, HasSeed):
     idCol: Setting[str | None] = Setting(None, TEXT, "Identifies a row. Synthetic rows name their parents by it.")
     getIdCol, setIdCol = accessors(idCol)
     maxLevels: Setting[int] = Setting(
-        DEFAULT.max_levels, integer(1, 1000), "The most levels of one column that are told apart."
+        DEFAULT.max_levels,
+        integer(1, 1000),
+        "The most levels of one column that distances and one-hot vectors tell apart.",
     )
     getMaxLevels, setMaxLevels = accessors(maxLevels)
     pcaComponents: Setting[int | None] = Setting(
         None, integer(1), "Measure distances on this many principal components."
     )
     getPcaComponents, setPcaComponents = accessors(pcaComponents)
+
+
+class HasEncodings(HasColumns):
+    textCols: Setting[Names] = Setting(None, NAMES, "Columns to learn from by their words, whatever they look like.")
+    getTextCols, setTextCols = accessors(textCols)
+
+    def _idle_params(self) -> dict[str, str]:
+        paper = "preset" in self._declared() and self._value("preset") == "paper"
+        return super()._idle_params() | idle(paper, 'with preset="paper"', "textCols")
 
 
 class HasCorrelationPruning(HasSettings):

@@ -25,7 +25,7 @@ CLASSIFIERS = ("xgboost", "knn")
 
 
 class MCBCClassifierParams(
-    shared.HasScores, shared.HasInnerFolds, shared.HasTraining, shared.HasMCBC, shared.HasColumns
+    shared.HasScores, shared.HasInnerFolds, shared.HasTraining, shared.HasMCBC, shared.HasEncodings
 ):
     classifier: Setting[str] = Setting(DEFAULT.classifier, one_of(*CLASSIFIERS), "The learner.")
     getClassifier, setClassifier = accessors(classifier)
@@ -50,7 +50,7 @@ class MCBCClassifierParams(
         return super()._idle_params() | in_training | unsearched
 
 
-class CompareParams(shared.HasInnerFolds, shared.HasTraining, shared.HasMCBC, shared.HasColumns):
+class CompareParams(shared.HasInnerFolds, shared.HasTraining, shared.HasMCBC, shared.HasEncodings):
     methods: Setting[Names] = Setting(None, some_names(*METHODS), "The methods to compare. Default: by the preset.")
     getMethods, setMethods = accessors(methods)
     classifiers: Setting[Names] = Setting(
@@ -101,12 +101,16 @@ class KNNParams(shared.HasOutputs, shared.HasNeighborSearch, shared.HasFeatures)
     getWeightCol, setWeightCol = accessors(weightCol)
 
 
-class TableEncoderParams(shared.HasColumns):
+class TableEncoderParams(shared.HasEncodings):
+    targetEncoding: Setting[bool] = Setting(
+        False, FLAG, "Add cross-fitted scores of text, and rates of many-level categories, from the label."
+    )
+    getTargetEncoding, setTargetEncoding = accessors(targetEncoding)
     outputCol: Setting[str] = Setting("features", TEXT, "The vector column to add.")
     getOutputCol, setOutputCol = accessors(outputCol)
 
     def _idle_params(self) -> dict[str, str]:
-        return {"positiveLabel": "on TableEncoder, which reads no label"}
+        return idle(not self._value("targetEncoding"), "without targetEncoding=True", "positiveLabel", "textCols")
 
 
 class CorrelationPrunerParams(shared.HasCorrelationPruning, shared.HasFeatures):

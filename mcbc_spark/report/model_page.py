@@ -23,11 +23,11 @@ _METHOD_NAMES = {"mcbc": "MCBC-SMOTE", "none": "no resampling"}
 def model_page(model: "ModelSummary") -> Page:
     return Page(
         title=f"Model for {sections.rare_class(model.label, model.positive)}",
-        lead=_lead(model.metrics),
+        lead=" ".join([*model.cautions, _lead(model.metrics)]),
         facts=_facts(model),
         tables=_metric_tables(model.metrics),
         notes=model.notes,
-        warnings=model.warnings,
+        warnings=[warning for warning in model.warnings if warning not in model.cautions],
         details=sections.column_tables(model.columns) + sections.settings_tables(model.settings, model.versions),
     )
 

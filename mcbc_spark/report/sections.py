@@ -9,6 +9,15 @@ from mcbc_spark.report.page import Table
 from mcbc_spark.report.wording import count, counted, listing, share, shorten
 
 _MOST_REASONS = 60
+_READINGS = {
+    "Hour and weekday": "hour",
+    "Weekday": "weekday",
+    "Time between": "time to",
+    "Age": "age",
+    "Text": "text",
+    "Target encoded": "target encoded",
+    "In pairs": "paired with",
+}
 
 
 def rare_class(label: str, positive: str) -> str:
@@ -23,9 +32,11 @@ def rows_fact(rows: int, rare_rows: int) -> str:
 
 def column_facts(columns: ColumnFacts) -> dict[str, str]:
     facts = {"Features": f"{counted(len(columns.used), 'column')}: {_names(list(columns.used), 6)}"}
-    calendar = [name for name, reading in columns.used.items() if "weekday" in reading]
-    if calendar:
-        facts["Dates"] = f"{_names(calendar, 4)}, read as hour and weekday only"
+    for title, mark in _READINGS.items():
+        if names := [
+            name for name, reading in columns.used.items() if reading.startswith(mark) or f", {mark}" in reading
+        ]:
+            facts[title] = _names(names, 4)
     if columns.dropped:
         facts["Dropped"] = _with_reasons(columns.dropped)
     if columns.left_out_of_distances:

@@ -52,6 +52,8 @@ class ModelSummary(Presentable):
     curves: Curves | None
     notes: list[str]
     warnings: list[str]
+    cautions: list[str] = field(default_factory=list)
+    """The warnings that open the page: likely leaks of the label, or no signal at all."""
     settings: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     seconds: float = 0.0

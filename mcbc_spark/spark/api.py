@@ -23,9 +23,8 @@ from mcbc_spark.spark.ml.stages import (
     MajorityClustererModel,
     PValueSelector,
     PValueSelectorModel,
-    TableEncoder,
-    TableEncoderModel,
 )
+from mcbc_spark.spark.ml.table_encoder import TableEncoder, TableEncoderModel
 
 __all__ = [
     "ADASYN",

@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
-from pyspark.ml.functions import array_to_vector
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import ArrayType
 
-from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.errors import UsageError
 
 _ROWS_A_TASK = 100_000
@@ -37,11 +34,6 @@ def private_name(frame: DataFrame, purpose: str) -> str:
     while name in frame.columns:
         name += "_"
     return name
-
-
-def as_vector(frame: DataFrame, name: str) -> Column:
-    name = ColumnNames(frame.columns).find(name, "featuresCol")
-    return array_to_vector(column(name)) if isinstance(frame.schema[name].dataType, ArrayType) else column(name)
 
 
 def repeated_rows(

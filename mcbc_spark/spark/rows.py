@@ -42,9 +42,9 @@ class SparkRows(Rows):
 
     @classmethod
     def of_frame(
-        cls, context: ExecutionContext, frame: DataFrame, decode: Callable[[Any], np.ndarray] | None = None
+        cls, context: ExecutionContext, frame: DataFrame, decode: Callable[[Any], Batch] | None = None
     ) -> "SparkRows":
-        """A frame with a batch's columns. `decode` turns its `values` into a matrix."""
+        """A frame with a batch's columns. `decode` reads its `values`."""
         return cls(context, frame, _Columns(decode))
 
     @classmethod
@@ -173,7 +173,7 @@ class SparkRows(Rows):
 class _Columns:
     """Reads a frame that has a batch's columns as they are."""
 
-    decode: Callable[[Any], np.ndarray] | None
+    decode: Callable[[Any], Batch] | None
 
     def __call__(self, sent: Arrow) -> Iterator[Batch]:
         return _joined((batch_from_arrow(table, self.decode) for table in sent), limits.BATCH_BYTES)

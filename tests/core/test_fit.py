@@ -19,7 +19,7 @@ QUICK = {"k": 2, "numFolds": 2, "xgboostParams": {"n_estimators": 30, "learning_
 
 def test_an_objective_out_of_reach_is_reported():
     table = gaussian(3000, 0.2, shift=0.1)
-    assert "cannot be reached" in fit(MCBCClassifier(targetPrecision=0.95, **QUICK), table).summary.warnings[0]
+    assert "cannot be reached" in fit(MCBCClassifier(targetPrecision=0.95, **QUICK), table).summary.warnings[-1]
 
 
 def test_the_paper_preset_drops_incomplete_rows_and_takes_the_most_probable_class():

@@ -24,7 +24,7 @@ def test_a_models_text_gives_its_results():
         "100,000, of which 200 rare (0.2%)",
         "20,200 real and 6,400 synthetic",
         "id (ignored)",
-        "at, read as hour and weekday",
+        "Hour and weekday at",
         "0.3125 (objective: best F1)",
         "0.712 0.800 0.600 0.686",
         "Rare 120 80 Common 30 99,770",

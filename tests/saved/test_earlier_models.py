@@ -9,7 +9,7 @@ import pytest
 
 import mcbc_spark
 from mcbc_spark import MCBCClassificationModel, ResampledClassificationModel
-from tests.fixtures.saved_models import FOLDERS, MODELS, read_rows, scores_of
+from tests.fixtures.saved_models import FOLDERS, MODELS, as_far_as_saved, read_rows, scores_of
 from tests.fixtures.saved_stages import facts_of, outputs_of
 
 CLASSES = dict.fromkeys(["default", "paper", "knn"], MCBCClassificationModel)
@@ -34,15 +34,6 @@ def test_scores_are_as_when_saved(spark, saved_on, name):
     assert expected["prediction"].nunique() == 2
     found = scores_of(CLASSES[name].load(str(folder / name)), read_rows(spark, folder / "rows.csv"))
     pd.testing.assert_frame_equal(found, expected, rtol=0, atol=1e-6)
-
-
-def as_far_as_saved(found, saved):
-    """Without the Params and fields that later releases added."""
-    if isinstance(found, dict) and isinstance(saved, dict):
-        return {name: as_far_as_saved(found[name], one) for name, one in saved.items()}
-    if isinstance(found, list) and isinstance(saved, list):
-        return [as_far_as_saved(*pair) for pair in zip(found, saved, strict=True)]
-    return found
 
 
 STAGES = ("classifier", "fitted_pipeline", "pipeline")

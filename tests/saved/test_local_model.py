@@ -13,7 +13,7 @@ from pyarrow import parquet
 from pyspark.ml.linalg import Vectors
 
 from mcbc_spark import LocalModel, UsageError, local
-from tests.fixtures.saved_models import FOLDERS, MODELS
+from tests.fixtures.saved_models import FOLDERS, MODELS, as_far_as_saved
 from tests.fixtures.saved_stages import TIME_ZONE
 
 STAGES = MODELS / "format-1-newest/stages"
@@ -52,7 +52,7 @@ def test_every_kind_of_column(saved_on):
     model, facts = LocalModel.load(folder / "classifier"), json.loads((folder / "classifier.json").read_text())["facts"]
     assert_scores(model, parquet.read_table(folder / "rows"), saved_outputs(folder))
     assert (model.threshold, model.inputTypes) == (facts["threshold"], facts["inputTypes"])
-    assert model.summary.to_dict() == facts["summary"]
+    assert as_far_as_saved(model.summary.to_dict(), facts["summary"]) == facts["summary"]
 
 
 def test_the_saved_scores_depend_on_every_column(model, table):

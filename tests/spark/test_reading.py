@@ -94,13 +94,13 @@ def test_too_many_features_are_refused_before_any_pass(spark):
         read(spark.range(4).selectExpr("sequence(0, 10000) v", "id % 2 label"))
 
 
-def test_codes_giveaways_and_missing_labels_are_pointed_at(spark):
+def test_leaks_and_missing_labels_are_pointed_at_and_a_serial_is_left_out(spark):
     frame = gaussian(1000, 0.1)
     frame = frame.assign(customer=np.arange(1000), zip=np.resize([10115, 20095, 80331], 1000), refund=frame.label * 9.0)
     table = spark.createDataFrame(frame).withColumn("label", F.expr("if(customer < 200, NULL, label)"))
-    warnings = read(table).warnings()
-    assert [warning.split()[0] for warning in warnings] == ["'refund'", "'customer'", "'zip'", "20%"]
-    assert "categoricalCols or ignoreCols" in warnings[1]
+    source = read(table)
+    assert [warning.split()[0] for warning in source.warnings()] == ["'refund'", "20%"]
+    assert source.dropped == {"customer": "taken for an id: a serial number"}
 
 
 def test_copies_share_a_fold_even_when_a_text_id_tells_them_apart(spark):

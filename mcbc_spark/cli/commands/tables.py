@@ -45,7 +45,7 @@ def fitting_hints(settings: Settings) -> ColumnHints:
         features=named(settings, "features") or None,
         ignored=named(settings, "ignore"),
         ids=named(settings, "id"),
-        categories=named(settings, "categorical", "group"),
+        categories=named(settings, "categorical", "group", "text"),
     )
 
 

@@ -61,7 +61,7 @@ def assemble(source: Source, splits: Splits, results: list[FoldResult], settings
         picture=Picture(**shown["picture"]) if shown else None,
         settings=settings,
         versions=package_versions(),
-        notes=list(dict.fromkeys(notes)),
+        notes=list(dict.fromkeys(source.notes + notes)),
         warnings=source.warnings() + _copy_warnings(source) + splits.warnings,
     )
 

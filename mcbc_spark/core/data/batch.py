@@ -12,6 +12,8 @@ class Batch:
 
     values: np.ndarray
     """The encoded features, a row of doubles each. NaN is missing."""
+    texts: pa.StructArray
+    """The text columns as they are written, each named by its feature's position."""
     label: np.ndarray
     """The class's index: 0 for the commonest. The rare class is the last."""
     weight: np.ndarray
@@ -21,6 +23,8 @@ class Batch:
     """Equal for duplicates."""
     fold_group: np.ndarray
     """Rows that share it share a fold: a user's group, or a row and its copies."""
+    group_hash: np.ndarray
+    """Of the user's group, and 0 for a row without one."""
     time: np.ndarray
     given_scores: np.ndarray
     """Scores from the user's present model, to compare with."""
@@ -135,14 +139,21 @@ def matrix_to_arrow(matrix: np.ndarray) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, pa.array(matrix.ravel()))
 
 
-def batch_from_arrow(table: pa.RecordBatch, decode: Callable[[pa.Array], np.ndarray] | None = None) -> Batch:
+def with_texts(values: np.ndarray, texts: Mapping[int, pa.Array]) -> Batch:
+    """`texts` is by feature."""
+    arrays = [one.cast(pa.large_string()) for one in texts.values()]
+    return Batch({"texts": pa.StructArray.from_arrays(arrays, list(map(str, texts)))} if texts else {}, values=values)
+
+
+def batch_from_arrow(table: pa.RecordBatch, decode: Callable[[pa.Array], Batch] | None = None) -> Batch:
     """Numbers become vectors, and lists of numbers matrices. A struct stays in Arrow. `decode` reads `values`."""
 
-    def convert(name: str, column: pa.Array) -> Any:
+    def convert(name: str, column: pa.Array) -> dict[str, Any]:
         if decode and name == "values":
-            return decode(column)
+            return decode(column).columns
         if pa.types.is_list(column.type):
-            return matrix_from_arrow(column)
-        return column if pa.types.is_struct(column.type) else column.to_numpy(False)
+            return {name: matrix_from_arrow(column)}
+        return {name: column if pa.types.is_struct(column.type) else column.to_numpy(False)}
 
-    return Batch({name: convert(name, table[name]) for name in table.schema.names} if table.num_rows else {})
+    names = table.schema.names if table.num_rows else []
+    return Batch({name: one for sent in names for name, one in convert(sent, table[sent]).items()})

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mcbc_spark.core.data.levels import level_codes
+from mcbc_spark.core.data.spelling import code_of, spelling
 from mcbc_spark.errors import UsageError
 
 _DAY = 86_400
@@ -65,10 +66,14 @@ class NumberEncoder(ColumnEncoder):
         return _doubles(values)[:, None]
 
 
+@dataclass(frozen=True)
 class VectorEncoder(ColumnEncoder):
     """A Spark ML vector, or an array of numbers."""
 
     kind, accepts = "vector", ("vector",)
+
+    slots: Sequence[str] = ()
+    """Their names, if all have one."""
 
     @property
     def ragged_message(self) -> str:
@@ -87,20 +92,62 @@ class VectorEncoder(ColumnEncoder):
 
 @dataclass(frozen=True)
 class CategoryEncoder(ColumnEncoder):
-    """A level is a 52-bit hash of its text, so that a model holds none of the text."""
+    """A level is a hash of its exact text. Only models saved in format 1 read a category this way."""
 
-    kind, accepts = "category", ("category", "number")
+    kind = "category"
+    accepts: ClassVar[tuple[str, ...]] = ("category", "number")
 
     plain_decimals: bool = True
     """False writes a tiny decimal with an exponent, as Spark 3 did."""
 
     def encode(self, values: pa.Array) -> np.ndarray:
         encoded = values.dictionary_encode()
-        codes = np.append(level_codes(encoded.dictionary, self.type, self.plain_decimals), np.nan)
+        codes = np.append(self._codes(encoded.dictionary), np.nan)
         return codes[encoded.indices.fill_null(len(codes) - 1).to_numpy(), None]
+
+    def _codes(self, levels: pa.Array) -> np.ndarray:
+        return level_codes(levels, self.type, self.plain_decimals)
 
     def describe(self, encoded: np.ndarray) -> str:
         return f"category ({len(np.unique(encoded[~np.isnan(encoded)])):,} levels)"
+
+
+@dataclass(frozen=True)
+class LevelEncoder(CategoryEncoder):
+    """A level is the code of its one spelling, so that letter case, padding and type do not matter."""
+
+    kind = "level"
+
+    case_sensitive: bool = False
+    exact_digits: bool = False
+    """Whether training had levels that differ only as 007 and 7 do."""
+    takes_numbers: bool = True
+    """False where it is unclear which level a number or a boolean stands for."""
+
+    def _codes(self, levels: pa.Array) -> np.ndarray:
+        floating = pa.types.is_floating(levels.type)
+        given = levels.to_numpy(zero_copy_only=False) if floating else levels.to_pylist()
+        if floating and self.type not in ("float", "double") and (np.spacing(np.abs(given)) > 1).any():
+            raise UsageError(f"The codes in {self.name!r} have lost digits as floats. Pass them as {self.type}.")
+        spelled = [spelling(level, self.case_sensitive, self.exact_digits) if level == level else "" for level in given]
+        return np.array([code_of(one) if one else np.nan for one in spelled], dtype=np.float64)
+
+    def require_readable(self, kind: str | None, name: str, type_name: str) -> None:
+        if kind == "number" and not self.takes_numbers:
+            raise UsageError(
+                f"The column {name!r} is a {type_name}, but in training it had text that no {type_name} can stand "
+                "for. Pass it as that text."
+            )
+        super().require_readable(kind, name, type_name)
+
+
+class TextEncoder(LevelEncoder):
+    """The whole text is a level, and the text itself goes along in the batch's `texts`."""
+
+    kind, accepts = "text", ("category",)
+
+    def describe(self, encoded: np.ndarray) -> str:
+        return "text"
 
 
 class DateEncoder(ColumnEncoder):
@@ -128,6 +175,23 @@ class TimestampEncoder(ColumnEncoder):
 
     def describe(self, encoded: np.ndarray) -> str:
         return "hour and weekday"
+
+
+class MomentEncoder(TimestampEncoder):
+    """A date or a timestamp, as its hour, its weekday and its seconds. Only encodings read the seconds."""
+
+    kind = "moment"
+
+    def encode(self, values: pa.Array) -> np.ndarray:
+        seconds = _clock_seconds(values, getattr(values.type, "tz", None) and self.time_zone)
+        seconds = seconds // _DAY * _DAY if self.type == "date" else seconds
+        return np.column_stack([seconds // 3600 % 24, _weekday(seconds), seconds])
+
+    def describe(self, encoded: np.ndarray) -> str:
+        return "weekday" if self.type == "date" else "hour and weekday"
+
+    def require_readable(self, kind: str | None, name: str, type_name: str) -> None:
+        super().require_readable("timestamp" if kind == self.type == "date" else kind, name, type_name)
 
 
 def _doubles(values: pa.Array) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Labelled rows, wherever they are, with their counts and a bounded sample in process."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,6 +30,16 @@ class Dataset:
     """Whether the user gave weights, of which some may be 0."""
     minorities: Batch | None = None
     """All rows but the largest class's, where the pass that drew the sample brought them along."""
+    time_column: str | None = None
+
+    def map(self, change: Callable[[Batch], Batch]) -> "Dataset":
+        """The same rows, with other columns."""
+        sample = change(self.sample) if self.sample else self.sample
+        same = isinstance(self.rows, LocalRows) and self.rows.batch is self.sample
+        minorities = self.minorities and change(self.minorities)
+        return replace(
+            self, rows=LocalRows(sample) if same else self.rows.map(change), sample=sample, minorities=minorities
+        )
 
     def with_rows(self, rows: Rows) -> "Dataset":
         counts, weights = rows.class_totals(len(self.counts))

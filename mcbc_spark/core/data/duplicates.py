@@ -22,12 +22,12 @@ class Repeats:
     distinct: np.ndarray
 
     def by_chance(self, one_category: bool) -> bool:
-        """The common class has to repeat too. Then chance shows in rows that occur with both labels."""
-        if self._usual_common_count < 2:
-            return False
+        """But for one category, the common class has to repeat. Then chance shows in rows with both labels."""
+        if one_category or self._usual_common_count < 2:
+            return one_category
         with_rare = self.distinct[self.rare > 0].sum()
         with_both = self.distinct[(self.rare > 0) & (self.common > 0)].sum()
-        return bool(one_category or self.distinct.sum() <= _FEW_DISTINCT_ROWS or 2 * with_both >= with_rare)
+        return bool(self.distinct.sum() <= _FEW_DISTINCT_ROWS or 2 * with_both >= with_rare)
 
     @property
     def rare_copies(self) -> int:

@@ -1,5 +1,6 @@
 """Random numbers as a function of a row's key, so that order and partitioning never matter."""
 
+from collections.abc import Sequence
 from zlib import crc32
 
 import numpy as np
@@ -24,6 +25,14 @@ def position(keys: np.ndarray) -> np.ndarray:
 
 def uniform(keys: np.ndarray, purpose: str) -> np.ndarray:
     return position(rehash(keys, purpose))
+
+
+def level_keys(values: np.ndarray, features: Sequence[int]) -> np.ndarray:
+    """Equal for rows with equal values of these features. A missing value is a value too."""
+    keys = np.zeros(len(values), dtype=np.int64)
+    for at in features:
+        keys = rehash(keys ^ np.where(np.isnan(values[:, at]), -1, (values[:, at] + 0.0).view(np.int64)), "level")
+    return keys
 
 
 def hash_rows(matrix: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from mcbc_spark.core.data.columns import ColumnEncoder, UnusedColumn
+from mcbc_spark.core.data.columns import CategoryEncoder, ColumnEncoder, UnusedColumn
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Schema:
 
     def is_category(self) -> np.ndarray:
         """For each feature."""
-        return np.repeat([c.kind == "category" for c in self.columns], [c.width for c in self.columns])
+        return np.repeat([isinstance(c, CategoryEncoder) for c in self.columns], [c.width for c in self.columns])
 
     def source_columns(self) -> list[str]:
         """The user's name for each feature."""

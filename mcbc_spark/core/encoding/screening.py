@@ -40,7 +40,7 @@ def choose_tree_features(
 
     A large and wide table also loses its least useful columns.
     """
-    features, rows, seed = TreeFeatures.fit(data, config.max_levels), data.sample_by_class(_ROWS_A_CLASS), config.seed
+    features, rows, seed = TreeFeatures.fit(data), data.sample_by_class(_ROWS_A_CLASS), config.seed
     affordable = max(_NUMBERS_ALWAYS_KEPT, _AFFORDABLE_VALUES // training_rows)
     if pairs == 0 and len(features.numbers) <= affordable:
         return features
@@ -65,19 +65,26 @@ def choose_tree_features(
 
 def _derived_features_help(features: TreeFeatures, rows: Batch, seed: int) -> bool:
     """Those that carry no signal can hurt, since they blur sharp thresholds."""
+    before, after = (
+        row_log_loss(out_of_fold_log_odds(one(rows.values), rows, _ROUNDS, seed), rows.label > 0).sum()
+        for one in (replace(features, derived=None), features)
+    )
+    return bool(after < (1 - _LEAST_CUT_IN_LOSS) * before)
+
+
+def out_of_fold_log_odds(
+    columns: np.ndarray, rows: Batch, rounds: int, seed: int, most_a_class: int = _ROWS_A_CLASS
+) -> np.ndarray:
+    """The probe model's, trained on each class's first rows. All 0 where the rows are too few for folds."""
     fold, rare = (uniform(rows.fold_group, "derived features") * _FOLDS).astype(int), rows.label > 0
-
-    def validation_loss(columns: np.ndarray) -> float:
-        log_odds = np.zeros(len(rare))
-        for held_out in (fold == at for at in range(_FOLDS)):
-            trees = _probe_model(columns[~held_out], rare[~held_out], _ROUNDS, seed)
-            log_odds[held_out] = trees.inplace_predict(columns[held_out], predict_type="margin")
-        return float(row_log_loss(log_odds, rare).sum())
-
-    if len(np.unique(fold)) < _FOLDS:
-        return False
-    before, after = (validation_loss(one(rows.values)) for one in (replace(features, derived=None), features))
-    return after < (1 - _LEAST_CUT_IN_LOSS) * before
+    first = np.where(rare, np.cumsum(rare), np.cumsum(~rare)) <= most_a_class
+    log_odds = np.zeros(len(rare))
+    if len(np.unique(fold[first])) < _FOLDS:
+        return log_odds
+    for held_out in (fold == at for at in range(_FOLDS)):
+        trees = _probe_model(columns[first & ~held_out], rare[first & ~held_out], rounds, seed)
+        log_odds[held_out] = trees.inplace_predict(columns[held_out], predict_type="margin")
+    return log_odds + np.log(first[~rare].mean() / first[rare].mean())
 
 
 def _numbers_by_use(features: TreeFeatures, rows: Batch, seed: int) -> np.ndarray:

@@ -8,7 +8,8 @@ from mcbc_spark.core.config import Config
 from mcbc_spark.core.data.dataset import Dataset
 
 LARGEST = 1e30
-"""Values are held within this, so that their squares and their 32-bit forms stay finite."""
+"""Trees' values are held within this, so that their 32-bit forms stay finite."""
+_LARGEST_TO_SQUARE = 1e140
 _MISSING_LEVEL = 0.5
 """No hash is this, so a missing category can be a level like any other."""
 _MOST_INDICATORS = 2_000
@@ -112,7 +113,7 @@ def fit_standardizer(data: Dataset, config: Config) -> Standardizer:
 def _moments(numbers: np.ndarray, weights: np.ndarray, robust: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and standard deviation. The robust ones first pull in what lies far outside the bulk."""
     present = np.isfinite(numbers)
-    numbers = np.where(present, numbers.clip(-LARGEST, LARGEST), np.nan)
+    numbers = np.where(present, numbers.clip(-_LARGEST_TO_SQUARE, _LARGEST_TO_SQUARE), np.nan)
     if robust and numbers.size:
         ordered, last, columns = (np.sort(numbers, axis=0), present.sum(axis=0) - 1, np.arange(numbers.shape[1]))
         tail = np.ceil(0.005 * np.maximum(last, 0)).astype(int)

@@ -13,6 +13,7 @@ from mcbc_spark.core.data.dataset import Dataset
 from mcbc_spark.core.encoding.standardizer import LARGEST, Levels, Standardizer, fit_levels
 from mcbc_spark.core.numeric import correlation_matrix
 
+RANKED_LEVELS = 64
 _PRIOR_RARE_ROWS = 2
 _CORRELATED = 0.6
 _SAME_COLUMN = 0.99999
@@ -79,11 +80,11 @@ class TreeFeatures:
     derived: DerivedFeatures | None = None
 
     @classmethod
-    def fit(cls, data: Dataset, max_levels: int) -> "TreeFeatures":
+    def fit(cls, data: Dataset) -> "TreeFeatures":
         """Every column as it is."""
         values, rare = data.sample.values, data.sample.label == 1
         numbers = np.flatnonzero(~data.schema.is_category() & ~data.constant_features())
-        levels, ranks = fit_levels(data, max_levels), []
+        levels, ranks = fit_levels(data, RANKED_LEVELS), []
         for category in levels:
             rare_rows, rows = (np.bincount(category.index(values), w, len(category.codes) + 1) for w in (rare, None))
             share = (rare_rows + _PRIOR_RARE_ROWS) / (rows + _PRIOR_RARE_ROWS / max(rare.mean(), 1e-9))

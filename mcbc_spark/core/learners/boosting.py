@@ -106,12 +106,10 @@ class Boosting(Learner):
                 )
         if not isinstance(rounds := self.params.get("n_estimators", 1), int) or rounds < 1:
             raise UsageError(f"xgboostParams sets n_estimators to {rounds!r}. Give a whole number above 0.")
-        # A constraint on a column would not hold for the features that are derived from it.
-        self._constrained = any(name.endswith("_constraints") for name in self.params)
 
     @property
     def needs(self) -> Needs:
-        if self.config.library_defaults or self._constrained:
+        if self.config.library_defaults or self.config.has_constraints:
             return Needs(distances=self.config.library_defaults)
         return Needs(derived_pairs=frozenset([self.config.derived_pairs]))
 
@@ -132,7 +130,7 @@ class Boosting(Learner):
         if self.needs.derived_pairs:
             features = prepared.tree_features[self.config.derived_pairs]
         elif ours:
-            features = TreeFeatures.fit(prepared.data, self.config.max_levels)
+            features = TreeFeatures.fit(prepared.data)
         params, classes = self.resolved(len(training.counts), prepared.whole_counts[-1]), len(training.counts)
         params = _by_position(params, features.sources, prepared.data.schema.source_columns())
         # A fixed base score keeps the model exact between XGBoost 2 and 3, in both directions.

@@ -1,5 +1,7 @@
 """The building blocks of the saved format. Each writes a value as JSON, and checks it when it reads it back."""
 
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -44,6 +46,21 @@ def array(dtype: type, columns: int | None = None) -> Field:
         return found.astype(dtype).reshape((-1, columns) if columns else found.shape)
 
     return Field(lambda value, _: value.tolist(), read)
+
+
+def packed(dtype: str) -> Field:
+    """An array that may be large: its shape, and its little-endian bytes, compressed and in Base64."""
+
+    def write(value: np.ndarray, _: Folder) -> dict[str, Any]:
+        return {
+            "shape": list(value.shape),
+            "bytes": b64encode(zlib.compress(value.astype(dtype).tobytes(), 1)).decode(),
+        }
+
+    def read(saved: Any, _: Folder) -> np.ndarray:
+        return np.frombuffer(zlib.decompress(b64decode(saved["bytes"])), dtype).reshape(saved["shape"])
+
+    return Field(write, read)
 
 
 def optional(field: Field) -> Field:

@@ -10,8 +10,13 @@ from mcbc_spark.core.data.hashing import hash_rows, rehash
 from mcbc_spark.core.data.labels import Labels
 from mcbc_spark.core.data.rows import Rows
 from mcbc_spark.core.data.schema import Schema
+from mcbc_spark.core.encoding import label_free
 from mcbc_spark.core.encoding.distances import DistanceTransform
+from mcbc_spark.core.encoding.encodings import Encodings, Rescaling
+from mcbc_spark.core.encoding.parts import GroupParts, Periods
 from mcbc_spark.core.encoding.standardizer import Levels, Standardizer
+from mcbc_spark.core.encoding.target import TargetEncoding
+from mcbc_spark.core.encoding.text import TextScore
 from mcbc_spark.core.encoding.tree_features import DerivedFeatures, TreeFeatures
 from mcbc_spark.core.ensemble import Ensemble, Member
 from mcbc_spark.core.learners.boosting import Trees
@@ -32,6 +37,7 @@ from mcbc_spark.core.saved.fields import (
     in_folder,
     list_of,
     optional,
+    packed,
     record,
 )  # fmt: skip
 from mcbc_spark.core.saved.folder import Folder, checksum
@@ -82,9 +88,13 @@ def _read_index(saved: Any, folder: Folder) -> Index:
 
 
 _COLUMN = {"name": TEXT, "type": TEXT, "width": WHOLE, "blocks": list_of(list_of(WHOLE))}
+_SPELLING = dict.fromkeys(("case_sensitive", "exact_digits", "takes_numbers"), FLAG)
 COLUMN = by_kind(
     number=record(columns.NumberEncoder, **_COLUMN),
-    vector=record(columns.VectorEncoder, **_COLUMN),
+    vector=record(columns.VectorEncoder, **_COLUMN, slots=_TEXTS),
+    level=record(columns.LevelEncoder, **_COLUMN, **_SPELLING),
+    text=record(columns.TextEncoder, **_COLUMN, **_SPELLING),
+    moment=record(columns.MomentEncoder, **_COLUMN, time_zone=TEXT),
     category=record(columns.CategoryEncoder, **_COLUMN, plain_decimals=FLAG),
     date=record(columns.DateEncoder, **_COLUMN),
     timestamp=record(columns.TimestampEncoder, **_COLUMN, time_zone=TEXT),
@@ -92,6 +102,30 @@ COLUMN = by_kind(
 )
 SCHEMA = record(Schema, columns=list_of(COLUMN))
 LABELS = record(Labels, column=TEXT, names=_TEXTS, predictions=list_of(LABEL_VALUE))
+
+_FEATURES = list_of(WHOLE)
+_ENCODING = by_kind(
+    time_between=record(label_free.TimeBetween, features=_FEATURES),
+    age=record(label_free.Age, features=_FEATURES),
+    level_number=record(label_free.LevelNumber, features=_FEATURES),
+    target=record(TargetEncoding, features=_FEATURES, levels=packed("<i8"), table=packed("<f2")),
+    text=record(
+        TextScore,
+        features=_FEATURES,
+        by_characters=FLAG,
+        tokens=packed("<u4"),
+        idf=packed("<f4"),
+        weights=packed("<f4"),
+        models=_INDICES,
+    ),
+)
+_ENCODINGS = record(
+    Encodings,
+    added=list_of(_ENCODING),
+    hidden=_FEATURES,
+    rescaling=record(Rescaling, features=_FEATURES, offsets=_NUMBERS, scales=_NUMBERS),
+    parts=optional(by_kind(groups=record(GroupParts), periods=record(Periods, cuts=_DOUBLES))),
+)
 
 _LEVELS = list_of(record(Levels, feature=WHOLE, codes=_DOUBLES))
 _STANDARDIZER = record(
@@ -143,6 +177,7 @@ _SUMMARY = record(
     ),
     notes=_TEXTS,
     warnings=_TEXTS,
+    cautions=_TEXTS,
     settings=by_name(ANY_JSON),
     versions=by_name(TEXT),
     seconds=NUMBER,
@@ -154,14 +189,23 @@ MODEL = record(
     Model,
     schema=SCHEMA,
     labels=LABELS,
-    ensemble=record(Ensemble, members=in_folder("learners", _MEMBERS), threshold=optional(NUMBER)),
+    ensemble=record(
+        Ensemble, members=in_folder("learners", _MEMBERS), threshold=optional(NUMBER), encodings=_ENCODINGS
+    ),
     operating_points=("points", optional(record(OperatingPoints, thresholds=_DOUBLES, tp=_DOUBLES, fp=_DOUBLES))),
     score_counts=("counts", optional(record(ScoreCounts, scores=_DOUBLES, positives=_DOUBLES, negatives=_DOUBLES))),
     summary=_SUMMARY,
 )
-TABLE_ENCODER = record(dict, schema=SCHEMA, standardizer=_STANDARDIZER, dropped=by_name(TEXT))
-CORRELATION_PRUNER = record(dict, selected=list_of(WHOLE))
-P_VALUE_SELECTOR = record(dict, selected=list_of(WHOLE), p_values=_NUMBERS)
+TABLE_ENCODER = record(
+    dict,
+    schema=SCHEMA,
+    encodings=_ENCODINGS,
+    parts_by=optional(TEXT),
+    standardizer=_STANDARDIZER,
+    dropped=by_name(TEXT),
+)
+CORRELATION_PRUNER = record(dict, selected=list_of(WHOLE), slots=_TEXTS)
+P_VALUE_SELECTOR = record(dict, selected=list_of(WHOLE), slots=_TEXTS, p_values=_NUMBERS)
 MAJORITY_CLUSTERER = record(
     dict,
     schema=SCHEMA,

@@ -15,6 +15,12 @@ _MODULES = (
     *("learners.knn_classifier", "sampling.samplers", "sampling.mcbc"),
 )
 _UNUSED_BY_THE_PAPER_PRESET = ("gapShape", "perFeatureRate", "syntheticWeight", "mix", "thinning", "thinRows")
+_NO_ENCODINGS: Json = {
+    "added": [],
+    "hidden": [],
+    "rescaling": {"features": [], "offsets": [], "scales": []},
+    "parts": None,
+}
 _SEARCHED = ("gapShape", "perFeatureRate", "syntheticWeight", "numNeighbors")
 
 
@@ -37,6 +43,9 @@ def migrate(metadata: Json) -> Json:
         }
     if "encoder" in state:
         state["standardizer"] = _standardizer(state.pop("encoder"))
+        state |= {"encodings": _NO_ENCODINGS, "parts_by": None}
+    if "selected" in state:
+        state["slots"] = []
     if "clusters" in state:
         clusters = dict(state["clusters"])
         state["clusters"] = {"distances": _distances(clusters.pop("space"))} | clusters
@@ -45,9 +54,11 @@ def migrate(metadata: Json) -> Json:
     if "learners" in state:
         points = state.pop("points")
         state["ensemble"] = {"members": list(map(_member, state.pop("learners"))), "threshold": state.pop("threshold")}
+        state["ensemble"]["encodings"] = _NO_ENCODINGS
         state |= {"operating_points": points, "score_counts": points and _score_counts(points)}
         state["summary"] = state["summary"] | {
-            "settings": _settings(state["summary"]["settings"], metadata["paramMap"])
+            "settings": _settings(state["summary"]["settings"], metadata["paramMap"]),
+            "cautions": [],
         }
     module, _, name = metadata["class"].rpartition(".")
     return metadata | {
@@ -58,7 +69,8 @@ def migrate(metadata: Json) -> Json:
 
 def _column(feature: Json, time_zone: str, plain_decimals: bool) -> Json:
     own = {
-        "array": {"kind": "vector"},
+        "array": {"kind": "vector", "slots": []},
+        "vector": {"slots": []},
         "timestamp": {"time_zone": time_zone},
         "category": {"plain_decimals": plain_decimals},
     }

@@ -1,5 +1,6 @@
 """Which rows train and which validate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -29,10 +30,13 @@ class GroupFold:
     purpose: str
     index: int
 
-    def validates(self, batch: Batch) -> np.ndarray:
+    def fold_of(self, batch: Batch) -> np.ndarray:
         at = np.minimum(np.searchsorted(self.groups, batch.fold_group), len(self.groups) - 1)
         by_hash = (uniform(batch.fold_group, self.purpose) * self.count).astype(np.int64)
-        return np.where(self.groups[at] == batch.fold_group, self.folds[at], by_hash) == self.index
+        return np.where(self.groups[at] == batch.fold_group, self.folds[at], by_hash)
+
+    def validates(self, batch: Batch) -> np.ndarray:
+        return self.fold_of(batch) == self.index
 
     def trains(self, batch: Batch) -> np.ndarray:
         return ~self.validates(batch)
@@ -57,13 +61,23 @@ Fold = GroupFold | ForwardFold
 
 
 @dataclass(frozen=True)
+class FoldPlan:
+    """The inner folds that are fitted."""
+
+    chosen: Sequence[Fold] = ()
+    stand_for: float = 1.0
+    """All folds, over those."""
+    nearly_whole: bool = False
+    """Whether there is one only, which holds out so little that its model can stand for one of all rows."""
+
+
+@dataclass(frozen=True)
 class InnerFold:
     training: Dataset
     validation: Rows
     """Real rows, of a bounded number."""
     early_stopping: Batch
     nearly_whole: bool
-    """Whether it is the only fold, and holds out so little that its model can stand for one of all rows."""
 
 
 def stratified_group_folds(sample: Batch, count: int, purpose: str) -> list[Fold]:
@@ -100,23 +114,25 @@ def make_folds(sample: Batch, count: int, gap: float, purpose: str) -> list[Fold
     return usable
 
 
-def inner_folds(data: Dataset, config: Config, purpose: str) -> list[InnerFold]:
-    parts, needed = _parts_and_folds_needed(data.sample, config.num_folds, config.enough_rare_rows)
-    every = make_folds(data.sample, parts, config.time_gap, purpose)
-    chosen, nearly_whole = every[:needed], needed == 1 and parts >= _NEARLY_WHOLE_FROM_PARTS
+def plan_folds(sample: Batch, config: Config, purpose: str = "inner") -> FoldPlan:
+    if not config.cross_validate:
+        return FoldPlan()
+    parts, needed = _parts_and_folds_needed(sample, config.num_folds, config.enough_rare_rows)
+    every = make_folds(sample, parts, config.time_gap, purpose)
+    return FoldPlan(every[:needed], len(every) / len(every[:needed]), needed == 1 and parts >= _NEARLY_WHOLE_FROM_PARTS)
+
+
+def inner_fold(data: Dataset, fold: Fold, plan: FoldPlan) -> InnerFold:
     bounds = (_VALIDATION_ROWS_A_CLASS, min(_STOPPING_ROWS_A_CLASS, _STOPPING_BYTES_A_CLASS // data.row_bytes))
+    stand_for, training = plan.stand_for, data.where(fold.trains)
 
     def for_scoring(batch: Batch) -> Batch:
-        # These rows also stand for those of the folds that are not fitted.
-        return batch.only("key", "fold_group", "label", "values").add(weight=batch.weight * len(every) / len(chosen))
+        return batch.only("key", "fold_group", "label", "values", "time").add(weight=batch.weight * stand_for)
 
-    folds = []
-    for fold, training in zip(chosen, data.subsets([fold.trains for fold in chosen]), strict=True):
-        held_out = data.rows.filter(fold.validates).map(for_scoring)
-        counts = held_out.class_totals(2)[0]
-        validation, stopping = (held_out.at_most(most, counts, "validation") for most in bounds)
-        folds.append(InnerFold(training, validation, stopping.collect(), nearly_whole))
-    return folds
+    held_out = data.rows.filter(fold.validates).map(for_scoring)
+    counts = held_out.class_totals(2)[0] if isinstance(fold, ForwardFold) else data.counts - training.counts
+    validation, stopping = (held_out.at_most(most, counts, "validation") for most in bounds)
+    return InnerFold(training, validation, stopping.collect(), plan.nearly_whole)
 
 
 def _parts_and_folds_needed(sample: Batch, least_parts: int, enough: int) -> tuple[int, int]:

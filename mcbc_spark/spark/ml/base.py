@@ -9,6 +9,7 @@ from pyspark.ml.param import Param, Params
 from pyspark.sql import DataFrame
 
 from mcbc_spark.core.backend import Engine, log
+from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.errors import UsageError
 from mcbc_spark.spark.backend import engine_in
 from mcbc_spark.spark.context import ExecutionContext
@@ -84,6 +85,10 @@ class BaseEstimator(Estimator, Saveable, Generic[M]):
 
     def _engine_name(self) -> str:
         return self._value("engine")
+
+    def _label_if_any(self, dataset: DataFrame) -> str | None:
+        label = self._value("labelCol")
+        return label if self.isSet("labelCol") or label in ColumnNames(dataset.columns) else None
 
     def _read_vectors(
         self, dataset: DataFrame, context: ExecutionContext, *, many_classes: bool, **changes: Any

@@ -23,12 +23,13 @@ from mcbc_spark.core.summary import model_of
 from mcbc_spark.errors import UsageError
 from mcbc_spark.params.shared import idle
 from mcbc_spark.params.stages import ResampledClassifierParams
-from mcbc_spark.spark.columns import as_vector, private_name
+from mcbc_spark.spark.columns import private_name
 from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.ml.base import BaseEstimator
 from mcbc_spark.spark.ml.rare_event import RareEventModel, fit_table
 from mcbc_spark.spark.ml.samplers import MCBCSMOTE, SamplerStage
 from mcbc_spark.spark.ml.scoring import most_probable, output_names, with_outputs
+from mcbc_spark.spark.reading.slots import as_vector
 from mcbc_spark.spark.reading.values import Values, kind_of
 from mcbc_spark.spark.spark_ml_learner import SparkMLLearner, SparkMLModel, column_setting
 
@@ -40,6 +41,7 @@ _OF_A_TABLE = (
     "inputCols",
     "ignoreCols",
     "categoricalCols",
+    "caseSensitive",
     "maxLevels",
     "syntheticCol",
     "classCol",
@@ -87,8 +89,9 @@ class ResampledClassificationModel(RareEventModel, ResampledClassifierParams):
 
     def _inputs(self, dataset: DataFrame) -> tuple[DataFrame, Values, Ensemble]:
         name, ensemble = private_name(dataset, "probabilities"), self._learned.ensemble
+        (vector,) = self._learned.schema.columns
         frame = self._predictor.with_probabilities(
-            dataset, as_vector(dataset, self._learned.schema.columns[0].name), name
+            dataset, as_vector(dataset, vector.name, getattr(vector, "slots", ())), name
         )
         members = [replace(ensemble.members[0], predictor=_AlreadyPredicted())]
         return frame, Values(F.col(name)), replace(ensemble, members=members)
@@ -156,6 +159,7 @@ class ResampledClassifier(BaseEstimator[ResampledClassificationModel], Resampled
             self._config(sampler._config()),
             cross_validate=self._value("calibrate"),
             learner_takes_weights=classifier.hasParam("weightCol"),
+            encode=False,
             negative_sampling=False,
             drop_incomplete_rows=False,
         )

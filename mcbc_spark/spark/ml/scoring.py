@@ -34,6 +34,11 @@ def output_names(stage: Configurable, frame: DataFrame) -> dict[str, str]:
     return names
 
 
+def output_name(stage: Configurable, frame: DataFrame) -> str:
+    require_free_names(frame, {"outputCol": stage._value("outputCol")})
+    return stage._value("outputCol")
+
+
 def with_outputs(frame: DataFrame, names: dict[str, str], labels: Labels | None, **by_param: Column) -> DataFrame:
     """With `labels`, the columns' metadata says which classes the scores are for."""
     metadata = {_LABELS_MARK: json.dumps([labels.column, labels.names, labels.predictions])} if labels else {}
@@ -62,9 +67,7 @@ def with_scores(
 ) -> DataFrame:
     """Add what `result` takes from the scored rows. A predictor travels to the rows unless it is too large."""
     if in_memory:
-        return with_computed(
-            frame, name, values, lambda v: result(score(LocalRows(Batch(values=v))).collect()), gives_matrix
-        )
+        return with_computed(frame, name, values, lambda batch: result(score(LocalRows(batch)).collect()), gives_matrix)
     # Each distinct row goes to the predictor, and its result is joined back.
     key = private_name(frame, "key")
     with ExecutionContext(frame.sparkSession, "scoring") as context:
@@ -77,7 +80,7 @@ def with_scores(
 
 
 def with_computed(
-    frame: DataFrame, name: str, values: Values, compute: Callable[[np.ndarray], np.ndarray], gives_matrix: bool
+    frame: DataFrame, name: str, values: Values, compute: Callable[[Batch], np.ndarray], gives_matrix: bool
 ) -> DataFrame:
     """Add a column of doubles, or of arrays of them, computed a batch at a time from the encoded features."""
     compute, decode = Closures(frame.sparkSession).sendable(compute), values.decode
@@ -105,4 +108,8 @@ def with_cluster(frame: DataFrame, name: str, values: Values, clusters: Clusters
     """Step 4 as a column: the cluster, k where `rare` is true, and null where it is null."""
     cluster = private_name(frame, "cluster")
     row_class = F.when(rare, len(clusters)).when(~rare, F.col(cluster).cast("int"))
-    return with_computed(frame, cluster, values, clusters.of, False).select("*", row_class.alias(name)).drop(cluster)
+    return (
+        with_computed(frame, cluster, values, lambda batch: clusters.of(batch.values), False)
+        .select("*", row_class.alias(name))
+        .drop(cluster)
+    )

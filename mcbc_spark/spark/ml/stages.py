@@ -1,110 +1,36 @@
-"""Steps 1 to 4 as stages for a user's own Pipeline."""
+"""Steps 2 to 4 as stages for a user's own Pipeline."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pyspark.ml.feature import VectorSlicer
-from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from mcbc_spark.core.backend import Engine, log
+from mcbc_spark.core.backend import Engine
 from mcbc_spark.core.clustering import cluster_majority
+from mcbc_spark.core.data.dataset import Dataset
 from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.encoding.distances import DistanceTransform, f_test, significant, uncorrelated_features
 from mcbc_spark.core.encoding.standardizer import fit_standardizer
 from mcbc_spark.core.saved import format as saved
 from mcbc_spark.params import stages as params
 from mcbc_spark.report.facts import Elbow
-from mcbc_spark.spark.columns import as_vector, private_name, require_free_names
+from mcbc_spark.spark.columns import private_name
 from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.ml.base import BaseEstimator, BaseModel
-from mcbc_spark.spark.ml.scoring import with_cluster, with_computed
+from mcbc_spark.spark.ml.scoring import output_name, with_cluster
 from mcbc_spark.spark.reading.labels import is_among
-from mcbc_spark.spark.reading.source import read_table
+from mcbc_spark.spark.reading.slots import as_vector
 from mcbc_spark.spark.reading.values import values_of
 
 Learned = dict[str, Any]
 """With the fields of the stage's saved form."""
 
 
-def _label_if_any(stage: BaseEstimator, frame: DataFrame) -> str | None:
-    return (
-        stage._value("labelCol")
-        if stage.isSet("labelCol") or stage._value("labelCol") in ColumnNames(frame.columns)
-        else None
-    )
-
-
-def _output(stage: BaseEstimator | BaseModel, frame: DataFrame) -> str:
-    require_free_names(frame, {"outputCol": stage._value("outputCol")})
-    return stage._value("outputCol")
-
-
-class TableEncoderModel(BaseModel[Learned], params.TableEncoderParams):
-    """Adds the vector that a `TableEncoder` learned to make.
-
-    Example:
-        >>> TableEncoder(labelCol="fraud", idCol="transaction_id").fit(table).droppedCols["transaction_id"]
-        'the id column'
-    """
-
-    _saved_form, _scoring_params = saved.TABLE_ENCODER, ("outputCol",)
-
-    @property
-    def droppedCols(self) -> dict[str, str]:
-        """Why each column that is no feature was left out."""
-        return self._learned["dropped"]
-
-    def _transform(self, dataset: DataFrame) -> DataFrame:
-        name = _output(self, dataset)
-        points = private_name(dataset, "points")
-        standardizer = self._learned["standardizer"]
-        values = values_of(dataset, self._learned["schema"])
-        encoded = with_computed(dataset, points, values, lambda matrix: standardizer(matrix, np.float64), True)
-        return encoded.select(
-            "*", array_to_vector(F.col(points)).alias(name, metadata={"ml_attr": self._attributes()})
-        ).drop(points)
-
-    def _attributes(self) -> dict[str, Any]:
-        """Marks the one-hot blocks, so that a sampler keeps them whole."""
-        standardizer, sources = self._learned["standardizer"], self._learned["schema"].source_columns()
-        if standardizer.components is not None:
-            return {"num_attrs": standardizer.components.shape[1]}
-        names = [sources[feature] for feature in standardizer.features]
-        named = [
-            {"idx": at, "name": n if names.count(n) == 1 else f"{n}[{at - names.index(n)}]"}
-            for at, n in enumerate(names)
-        ]
-        by_kind = {"numeric": named[: len(standardizer.numbers)], "binary": named[len(standardizer.numbers) :]}
-        return {"num_attrs": len(named), "attrs": {kind: found for kind, found in by_kind.items() if found}}
-
-
-class TableEncoder(BaseEstimator[TableEncoderModel], params.TableEncoderParams):
-    """Turns a raw table's columns into one standardised vector, with no missing values.
-
-    Example:
-        >>> TableEncoder(labelCol="fraud", idCol="transaction_id").fit(table).transform(table).columns[-1]
-        'features'
-    """
-
-    _model_class = TableEncoderModel
-
-    def _learn(self, dataset: DataFrame, context: ExecutionContext, engine: Engine) -> Learned:
-        _output(self, dataset)
-        # The label only has to stay out of the features.
-        ignored = [*(self._value("ignoreCols") or ()), *filter(None, [_label_if_any(self, dataset)])]
-        source = read_table(
-            context, dataset, self._settings() | {"labelCol": None, "ignoreCols": ignored}, keep_order=True
-        )
-        for warning in source.idle:
-            log.warning(warning)
-        return {
-            "schema": source.schema,
-            "standardizer": fit_standardizer(source.data, self._config()),
-            "dropped": source.dropped,
-        }
+def _slots(data: Dataset) -> list[str]:
+    return list(getattr(data.schema.columns[0], "slots", ()))
 
 
 class _SlicingModel(BaseModel[Learned]):
@@ -116,10 +42,12 @@ class _SlicingModel(BaseModel[Learned]):
         return self._learned["selected"]
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        output = _output(self, dataset)
+        output = output_name(self, dataset)
         whole = private_name(dataset, "features")
         sliced = private_name(dataset, "sliced")
-        vectors = dataset.select("*", as_vector(dataset, self._value("featuresCol")).alias(whole))
+        vectors = dataset.select(
+            "*", as_vector(dataset, self._value("featuresCol"), self._learned["slots"]).alias(whole)
+        )
         slicer = VectorSlicer(inputCol=whole, outputCol=sliced, indices=self.selectedFeatures)
         return slicer.transform(vectors).drop(whole).withColumnRenamed(sliced, output)
 
@@ -147,11 +75,12 @@ class CorrelationPruner(BaseEstimator[CorrelationPrunerModel], params.Correlatio
     _model_class = CorrelationPrunerModel
 
     def _learn(self, dataset: DataFrame, context: ExecutionContext, engine: Engine) -> Learned:
-        data = self._read_vectors(dataset, context, many_classes=True, labelCol=_label_if_any(self, dataset)).data
+        data = self._read_vectors(dataset, context, many_classes=True, labelCol=self._label_if_any(dataset)).data
         engine.progress("Measuring correlations")
         rows = min(self._value("correlationRows") or np.inf, data.counts.sum())
         return {
-            "selected": uncorrelated_features(data, self._config(), engine.place(int(rows), data.row_bytes)).tolist()
+            "selected": uncorrelated_features(data, self._config(), engine.place(int(rows), data.row_bytes)).tolist(),
+            "slots": _slots(data),
         }
 
 
@@ -183,9 +112,10 @@ class PValueSelector(BaseEstimator[PValueSelectorModel], params.PValueSelectorPa
     _model_class = PValueSelectorModel
 
     def _learn(self, dataset: DataFrame, context: ExecutionContext, engine: Engine) -> Learned:
-        _, p_values = f_test(self._read_vectors(dataset, context, many_classes=True).data)
+        _, p_values = f_test(data := self._read_vectors(dataset, context, many_classes=True).data)
         return {
             "selected": significant(p_values, self._value("pValueThreshold")).tolist(),
+            "slots": _slots(data),
             "p_values": p_values.tolist(),
         }
 
@@ -213,7 +143,7 @@ class MajorityClustererModel(BaseModel[Learned], params.MajorityClustererParams)
                 dataset, known.find(label, "labelCol"), self._value("positiveLabel"), self._learned["rare_values"]
             )
         values = values_of(dataset, self._learned["schema"].renamed(self._value("featuresCol")))
-        return with_cluster(dataset, _output(self, dataset), values, self._learned["clusters"], rare)
+        return with_cluster(dataset, output_name(self, dataset), values, self._learned["clusters"], rare)
 
 
 class MajorityClusterer(BaseEstimator[MajorityClustererModel], params.MajorityClustererParams):

@@ -23,7 +23,7 @@ _FLOATS = {"double": pa.float64(), "float": pa.float32()}
 
 def passthrough_columns(schema: Schema, roles: Roles) -> list[str]:
     """The columns that a synthetic row cannot be rebuilt from as doubles."""
-    features = [f.name for f in schema.used if f.type != "void" and not _lives_in_values(f)]
+    features = [f.name for f in schema.columns if f.type != "void" and not _lives_in_values(f)]
     return list(dict.fromkeys([*features, *filter(None, (roles.label, roles.group, roles.time, roles.id))]))
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -15,6 +14,7 @@ from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.data.schema import Roles, Schema
 from mcbc_spark.errors import UsageError
 from mcbc_spark.spark.columns import column
+from mcbc_spark.spark.reading.slots import as_array, slot_names
 from mcbc_spark.spark.reading.values import kind_of
 
 RESAMPLED_MARK = "mcbc_spark_synthetic"
@@ -28,14 +28,20 @@ def resolve_columns(frame: DataFrame, settings: Mapping[str, Any]) -> tuple[Sche
     visible = [found for found in frame.schema.fields if CARRIED_MARK not in found.metadata]
     known, fields = ColumnNames(found.name for found in visible), {found.name: found for found in visible}
     by_param = {param: known.find(settings[param], param) for param in _ROLE_PARAMS if settings.get(param)}
-    inputs, ignored, categorical, scores = (
+    inputs, ignored, categorical, texts, scores = (
         list(dict.fromkeys(known.find(name, param) for name in settings.get(param) or ()))
-        for param in ("inputCols", "ignoreCols", "categoricalCols", "scoreCols")
+        for param in ("inputCols", "ignoreCols", "categoricalCols", "textCols", "scoreCols")
     )
+    if both := set(texts) & set(categorical):
+        raise UsageError(f"{min(both)!r} is in both textCols and categoricalCols. Take it out of one.")
+    asked = dict.fromkeys(categorical, "category") | dict.fromkeys(texts if learns_encodings(settings) else (), "text")
     for param in ("labelCol", "weightCol"):
         if by_param.get(param) in inputs:
             raise UsageError(f"{by_param[param]!r} is the {param}, so it cannot be a feature. Take it out.")
     dropped = {name: f"the {param[:-3]} column" for param, name in by_param.items() if name not in inputs}
+    time, clocks = by_param.get("timeCol"), ("date", "timestamp")
+    if time and learns_encodings(settings) and time not in ignored and kind_of(fields[time].dataType) in clocks:
+        dropped.pop(time, None)  # Its hour and weekday are features.
     dropped |= {name: "ignored" for name in ignored if name not in dropped}
     dropped |= dict.fromkeys(scores, "a score to compare with")
     assembled = [n for n in fields if n.casefold() == "features" and isinstance(fields[n].dataType, VectorUDT)]
@@ -43,7 +49,7 @@ def resolve_columns(frame: DataFrame, settings: Mapping[str, Any]) -> tuple[Sche
     encoders = []
     for name in (known.find(name, "a feature") for name in candidates if name not in dropped):
         if kind_of(fields[name].dataType):
-            encoders.append(_encoder(frame, fields[name], name in categorical))
+            encoders.append(_encoder(frame, fields[name], asked.get(name), settings))
         elif inputs:
             raise UsageError(f"{name!r} is a {fields[name].dataType.simpleString()}, which cannot be a feature.")
         else:
@@ -60,6 +66,15 @@ def resolve_columns(frame: DataFrame, settings: Mapping[str, Any]) -> tuple[Sche
     require_features(schema, dropped)
     label, weight, group, time, row_id = map(by_param.get, _ROLE_PARAMS)
     return schema, Roles(label, weight, group, time, row_id, tuple(scores)), dropped
+
+
+def reads_whole_dates(settings: Mapping[str, Any]) -> bool:
+    """Whether the stage adds encodings, which alone may read a date's absolute value."""
+    return "textCols" in settings and settings.get("preset") != "paper"
+
+
+def learns_encodings(settings: Mapping[str, Any]) -> bool:
+    return reads_whole_dates(settings) and settings.get("targetEncoding", True)
 
 
 def require_features(schema: Schema, dropped: Mapping[str, str]) -> None:
@@ -81,25 +96,31 @@ def refuse_resampled(frame: DataFrame, settings: Mapping[str, Any]) -> None:
             )
 
 
-def _encoder(frame: DataFrame, found: T.StructField, categorical: bool) -> columns.ColumnEncoder:
+def _encoder(
+    frame: DataFrame, found: T.StructField, asked: str | None, settings: Mapping[str, Any]
+) -> columns.ColumnEncoder:
     name, kind, type_name = found.name, kind_of(found.dataType), found.dataType.simpleString()
     attributes = found.metadata.get("ml_attr", {})
-    if categorical and kind not in ("number", "category"):
+    if asked == "category" and kind not in ("number", "category"):
         raise UsageError(f"{name!r} is a {kind}, which cannot be a category. Take it out of categoricalCols.")
-    if categorical or kind == "category":
-        return columns.CategoryEncoder(name, type_name, 1, [[0, 1]])
-    if kind == "date":
-        return columns.DateEncoder(name, type_name, 1, [[0, 1]])
-    if kind == "timestamp":
+    if asked == "text" and kind != "category":
+        raise UsageError(f"{name!r} is a {type_name}, which is no text. Take it out of textCols, or cast it.")
+    if asked or kind == "category":
+        encoder = columns.TextEncoder if asked == "text" else columns.LevelEncoder
+        return encoder(name, type_name, 1, [[0, 1]], case_sensitive=bool(settings.get("caseSensitive")))
+    if kind in ("date", "timestamp"):
         zone = frame.sparkSession.sql("SELECT current_timezone()").collect()[0][0]
+        if reads_whole_dates(settings):
+            return columns.MomentEncoder(name, type_name, 3, [[0, 3]], zone)
+        if kind == "date":
+            return columns.DateEncoder(name, type_name, 1, [[0, 1]])
         return columns.TimestampEncoder(name, type_name, 2, [[0, 2]], zone)
     if kind == "number":
         return columns.NumberEncoder(name, type_name, 1, [[0, 1]] if attributes.get("type") == "nominal" else [])
     if (width := attributes.get("num_attrs") or 0) <= 0:
-        as_array = column(name) if isinstance(found.dataType, T.ArrayType) else vector_to_array(column(name))
-        first = frame.where(column(name).isNotNull()).select(F.size(as_array)).first()
+        first = frame.where(column(name).isNotNull()).select(F.size(as_array(frame, name))).first()
         width = max(first[0], 1) if first else 1
-    return columns.VectorEncoder(name, type_name, width, _marked_blocks(attributes.get("attrs", {})))
+    return columns.VectorEncoder(name, type_name, width, _marked_blocks(attributes.get("attrs", {})), slot_names(found))
 
 
 def _marked_blocks(attributes: dict[str, list[dict[str, Any]]]) -> list[list[int]]:

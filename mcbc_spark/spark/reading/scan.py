@@ -44,7 +44,7 @@ class Scan:
     def __init__(self, frame: DataFrame, schema: Schema, roles: Roles, positive: Any, seed: int) -> None:
         self.frame, self.roles, self._schema, self._positive, self._seed = frame, roles, schema, positive, seed
         self.values = values_of(frame, schema) if schema.columns else Values(F.lit(0))
-        self.feature_hash = self._hash(self.values.column)
+        self.feature_hash = self._hash(*self.values.comparable(self.values.column))
         self.label = label_column(frame, roles.label, positive) if roles.label else F.lit(0)
         self.weight = _weight(frame, roles.weight)
 
@@ -109,21 +109,25 @@ class Scan:
                 f"struct({', '.join(f'{quoted(n)} AS p{i}' for i, n in enumerate(passthrough))})"
             )
         rows = self.frame.where(label.isNotNull()).select([one.alias(name) for name, one in named.items()])
-        rows = rows.withColumn("feature_hash", self._hash(F.col("values")))
+        rows = rows.withColumn("feature_hash", self._hash(*self.values.comparable(F.col("values"))))
         rows = rows.withColumns(
             {"key": F.xxhash64("feature_hash", *list(named)[1:]), "fold_group": F.col("feature_hash")}
         )
         if has_duplicates:
-            one_category = [one.kind for one in self._schema.used] == ["category"]
+            one_category = [one.kind for one in self._schema.used] == ["level"]
             rows = number_duplicates(context, rows, one_category=one_category).drop("row_id")
-        return (
-            rows.withColumn("fold_group", F.coalesce("group_hash", "fold_group")).drop("group_hash")
-            if roles.group
-            else rows
-        )
+        by_group = {
+            "fold_group": F.coalesce("group_hash", "fold_group"),
+            "group_hash": F.coalesce("group_hash", F.lit(0)),
+        }
+        return rows.withColumns(by_group) if roles.group else rows
 
-    def _hash(self, of: Column) -> Column:
-        return F.xxhash64(F.lit(self._seed).cast("long"), of)
+    def _hash(self, *of: Column) -> Column:
+        return seeded_hash(self._seed, *of)
+
+
+def seeded_hash(seed: int, *of: Column) -> Column:
+    return F.xxhash64(F.lit(seed).cast("long"), *of)
 
 
 def _weight(frame: DataFrame, name: str | None) -> Column:

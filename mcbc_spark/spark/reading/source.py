@@ -1,7 +1,7 @@
 """The first passes over a user's table: resolve its columns, count it, and sample it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,18 +15,20 @@ from mcbc_spark.core.data.labels import ClassOf, Found, Labels, match_classes, m
 from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.data.rows import LocalRows, Rows
 from mcbc_spark.core.data.schema import Roles, Schema
-from mcbc_spark.core.source import Source, empty_columns, id_columns
+from mcbc_spark.core.review import review_columns, with_review
+from mcbc_spark.core.source import Source, empty_columns
 from mcbc_spark.errors import TableChanged, UsageError
 from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.reading.labels import class_column
-from mcbc_spark.spark.reading.resolve import refuse_resampled, require_features, resolve_columns
+from mcbc_spark.spark.reading.resolve import learns_encodings, refuse_resampled, require_features, resolve_columns
 from mcbc_spark.spark.reading.scan import ClassCounts, Scan
-from mcbc_spark.spark.reading.values import kind_of
+from mcbc_spark.spark.reading.values import kind_of, values_of
 from mcbc_spark.spark.rows import SparkRows
 from mcbc_spark.spark.stability import cached_if_it_changes, pinned
 
 Result = TypeVar("Result")
 
+_NAMING_FEATURES = ("inputCols", "categoricalCols", "textCols")
 _KEY_BYTES = 48
 _MODEST_SAMPLE_ROWS = 100_000
 """A larger sampleRows is a wish that wide rows do not cut down."""
@@ -44,8 +46,8 @@ class SparkSource(Source):
     def row_class(self) -> Column:
         return class_column(self.scan.label, self.class_of)
 
-    def warnings(self) -> list[str]:
-        return self.idle + super().warnings()
+    def warnings_of_reading(self) -> list[str]:
+        return self.idle + super().warnings_of_reading()
 
 
 def require_dataframe(table: object) -> None:
@@ -90,35 +92,42 @@ def read_table(
     if frame.isStreaming:
         raise UsageError("A stream cannot be fitted on. Fit on a stored table; the model can then score a stream.")
     every_column, roles, unused = resolve_columns(frame, settings)
-    carried = passthrough(every_column, roles) if passthrough else []
     features = ColumnNames(c.name for c in every_column.columns)
+    listed = [(param, name) for param in _NAMING_FEATURES for name in settings.get(param) or ()]
+    named = {features.find(name, param) for param, name in listed if name in features}
     idle = [
-        f"categoricalCols has no effect on {n!r}, which is no feature."
-        for n in settings.get("categoricalCols") or ()
-        if n not in features
+        f"{param} has no effect on {name!r}, which is no feature."
+        for param, name in listed
+        if name not in features and param != "inputCols"
     ]
+    how = {"learns": learns_encodings(settings), "finds_serials": settings.get("preset") != "paper"}
 
     def read(frame: DataFrame) -> SparkSource:
         schema, dropped = every_column if keep_order else every_column.sorted(), unused
         while True:
             context.progress("Counting the rows")
             scan = Scan(frame, schema, roles, settings.get("positiveLabel"), settings["seed"])
+            carried = passthrough(schema, roles) if passthrough else []
             texts = [
                 n for n in (*carried, *(c.name for c in schema.used)) if kind_of(frame.schema[n].dataType) == "category"
             ]
             counted = scan.count(many_classes=many_classes, texts=texts)
             context.progress(f"Sampling {counted.counts.sum():,} rows")
-            data = _sampled(context, scan, schema, counted, settings, carried if passthrough else None)
-            if not (ids := id_columns(data)):
+            keyed = scan.keyed(context, counted, carried)
+            data = _sampled(context, scan, keyed, schema, counted, settings, carried if passthrough else None)
+            review = review_columns(data, named, **how)
+            if not review.changes_values:
                 break
             # An id makes copies look different, which would let them straddle folds: read again without it.
-            dropped, schema = dropped | ids, schema.without(ids)
+            dropped, schema = dropped | review.ids, review.schema
             require_features(schema, dropped)
+        data = with_review(data, review)
+        if not data.rows.is_local:
+            data = replace(data, rows=SparkRows.of_frame(context, keyed, values_of(frame, review.schema).decode))
         dropped = dropped | empty_columns(data)
         require_features(schema.without(dropped), dropped)
-        return SparkSource(
-            data, roles, frame.columns, dropped, counted.unlabelled, scan, counted.class_of, carried, idle
-        )
+        facts = frame.columns, dropped, counted.unlabelled, review.notes, named
+        return SparkSource(data, roles, *facts, scan, counted.class_of, carried, idle)
 
     return cached_if_it_changes(context, pinned(context, frame, joins_back=joins_back), read)
 
@@ -152,12 +161,14 @@ def read_like(context: ExecutionContext, source: SparkSource, frame: DataFrame, 
 def _sampled(
     context: ExecutionContext,
     scan: Scan,
+    keyed: DataFrame,
     schema: Schema,
     counted: ClassCounts,
     settings: Mapping[str, Any],
     passthrough: list[str] | None,
 ) -> Dataset:
-    counts, wanted, keyed = counted.counts, settings["sampleRows"], scan.keyed(context, counted, passthrough or ())
+    counts, wanted = counted.counts, settings["sampleRows"]
+    decode = replace(scan.values.decode, every_text=True)
     row_bytes = 8 * (schema.width + len(passthrough or ())) + _KEY_BYTES
     sent_bytes = row_bytes + counted.text_bytes
     affordable = limits.COLLECTED_BYTES // sent_bytes // len(counts)
@@ -165,7 +176,7 @@ def _sampled(
         1.0, (min(wanted, affordable) if 0 < wanted <= _MODEST_SAMPLE_ROWS else wanted or counts.max()) / counts
     )
     limits.require_room_on_driver(rates @ counts * sent_bytes, "The sample", "Lower sampleRows.")
-    rows: Rows = SparkRows.of_frame(context, keyed, scan.values.decode)
+    rows: Rows = SparkRows.of_frame(context, keyed, decode)
     with_minorities = passthrough is not None and counts[1:].sum() * sent_bytes <= limits.BROADCAST_BYTES
     if counts.sum() * sent_bytes <= limits.COLLECTED_BYTES and settings["engine"] != "spark":
         rows, complete = LocalRows(drawn := rows.collect()), np.ones(len(counts), dtype=bool)
@@ -173,9 +184,7 @@ def _sampled(
         # The JVM drops most rows before they cost anything; the exact cut follows.
         complete = (rates == 1) | (with_minorities & (np.arange(len(counts)) > 0))
         rate = F.element_at(F.array(*map(F.lit, np.where(complete, 1.0, rates).tolist())), F.col("label") + 1)
-        drawn = SparkRows.of_frame(
-            context, keyed.where(F.col("key") / 2.0**64 + 0.5 <= rate + 1e-12), scan.values.decode
-        ).collect()
+        drawn = SparkRows.of_frame(context, keyed.where(F.col("key") / 2.0**64 + 0.5 <= rate + 1e-12), decode).collect()
     if not drawn or (np.bincount(drawn.label, minlength=len(counts)) != counts)[complete].any():
         raise TableChanged
     return Dataset(
@@ -189,4 +198,5 @@ def _sampled(
         sent_bytes if passthrough else row_bytes,
         has_weights=bool(scan.roles.weight),
         minorities=drawn.take(drawn.label > 0) if with_minorities and not rows.is_local else None,
+        time_column=scan.roles.time,
     )
