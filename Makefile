@@ -11,6 +11,8 @@ STORAGE_TESTS = tests/platforms/test_s3a.py tests/platforms/test_iceberg.py
 newest_VENV = .venv
 floor_VENV = .venv-floor
 VENV = $($(VERSIONS)_VENV)
+# Idle OpenMP threads would spin against the other process.
+IN_TWO_PROCESSES = OMP_WAIT_POLICY=passive $(VENV)/bin/pytest -n 2 --dist worksteal
 
 .PHONY: demo docs test test-slow test-platforms test-storage test-install lint setup setup-storage fixtures
 
@@ -21,10 +23,10 @@ docs: .venv/.docs
 	.venv/bin/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs site
 
 test: setup
-	$(VENV)/bin/pytest $(PYTEST_ARGS)
+	$(IN_TWO_PROCESSES) $(PYTEST_ARGS)
 
 test-slow: setup
-	$(VENV)/bin/pytest -m slow $(PYTEST_ARGS)
+	$(IN_TWO_PROCESSES) -m slow $(PYTEST_ARGS)
 
 test-platforms: setup
 	$(VENV)/bin/pytest -m platform $(addprefix --ignore=,$(STORAGE_TESTS)) $(PYTEST_ARGS)

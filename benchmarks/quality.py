@@ -14,6 +14,7 @@ import pandas as pd
 from sklearn.metrics import average_precision_score, brier_score_loss, f1_score
 
 from benchmarks import machine, tables
+from benchmarks.peers.catboost_defaults import catboost_scores
 from benchmarks.peers.quality import baselines
 from mcbc_spark import MCBCClassifier
 from mcbc_spark.core.backend import Engine
@@ -31,7 +32,7 @@ from mcbc_spark.core.selection.folds import make_folds
 from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.reading.source import read_table
 
-PARTS = ("default", "baselines", "ablation", "search")
+PARTS = ("default", "baselines", "catboost", "ablation", "search")
 _ROW = "row number"
 _DEFAULT = "Default"
 _ABLATED_SAMPLERS: dict[str, dict[str, Any]] = {
@@ -84,6 +85,9 @@ def score_table(table: tables.Table, repeats: int, parts: list[str]) -> Iterator
                 outcomes = list(ours(data.where(fold.trains), rows.take(tested), classifier._config(), parts))
                 if "baselines" in parts:
                     outcomes += baselines(table.features, target, numbers[~tested], numbers[tested])
+                if "catboost" in parts:
+                    theirs = catboost_scores(table.features, target, numbers[~tested], numbers[tested])
+                    outcomes.append(("CatBoost", theirs, theirs > 0.5))
                 truth = target[numbers[tested]]
                 for name, scores, flagged in outcomes:
                     yield {"table": table.name, "repeat": repeat, "fold": at, "model": name} | {

@@ -81,7 +81,7 @@ def _dataset(frame, schema, roles, settings, many_classes):
             fold_group=rehash(frame[roles.group].to_numpy(), "group")
             if roles.group
             else keys
-            if len(given) == 1
+            if [column.kind for column in schema.used] == ["level"]
             else features,
             **({"time": _days(frame[roles.time])} if roles.time else {}),
             **({"passthrough": pa.StructArray.from_arrays([pa.array(frame[roles.id])], ["id"])} if roles.id else {}),

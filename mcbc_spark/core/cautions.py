@@ -14,8 +14,8 @@ _REVIEWED_ROWS, _LEAST_ROWS = 2_000, 10
 _LEAK_AUC = 0.985
 _FLAGGED_COMMON_SHARE, _FLAGGED_RARE_SHARE, _LEAST_FLAGGED_ROWS = 0.002, 0.8, 3
 _NEARLY_PERFECT = 0.995
-_STANDARD_ERRORS = 1.0
-"""Of the gain in log loss, which is about half of the z-score of a test for any signal."""
+_STANDARD_ERRORS = 1.75
+"""Of the gain in log loss. Random labels seldom reach it."""
 _REMEDY = "only known after the outcome, list {} in ignoreCols."
 
 
@@ -66,9 +66,7 @@ def no_signal(rows: Batch) -> list[str]:
     by_group = np.bincount(np.unique(rows.fold_group, return_inverse=True)[1], gains * rows.weight)
     if by_group.sum() > _STANDARD_ERRORS * by_group.std() * np.sqrt(len(by_group)):
         return []
-    return [
-        "The model is no better than chance on rows that it did not train on. Add other columns, or more rare rows."
-    ]
+    return ["The model is no better than chance, within the noise. Add other columns, or more rare rows."]
 
 
 def _separation(values: np.ndarray, rare: np.ndarray) -> float:

@@ -36,7 +36,7 @@ class TargetEncoding(Encoding):
         """Both are 0 for a level that was never seen."""
         wanted = _levels(batch.values, self.features)
         at = np.minimum(np.searchsorted(self.levels, wanted), len(self.levels) - 1)
-        return self.table[at, part] * (self.levels[at] == wanted)[:, None]
+        return np.where((self.levels[at] == wanted)[:, None], self.table[at, part], 0)
 
     def describe(self, others: Sequence[str]) -> str:
         return f"paired with {others[0]!r}" if others else f"target encoded ({len(self.levels):,} levels)"
