@@ -1,7 +1,7 @@
 """Scoring with no Spark and no Java."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Number
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -12,13 +12,16 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from mcbc_spark.core.data.batch import Batch, batch_from_arrow, concat, with_texts
-from mcbc_spark.core.data.columns import ColumnEncoder
+from mcbc_spark.core.data.columns import CategoryEncoder, ColumnEncoder, TextEncoder
 from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.data.rows import LocalRows, Rows
+from mcbc_spark.core.findings import check_result, profile_in, score_tally
 from mcbc_spark.core.model import Model
+from mcbc_spark.core.reasons import Explainer
 from mcbc_spark.core.saved.folder import Folder, loading, read_metadata
 from mcbc_spark.core.saved.format import MODEL
 from mcbc_spark.errors import UsageError
+from mcbc_spark.report.check import CheckResult
 from mcbc_spark.report.summaries import ModelSummary
 
 Table: TypeAlias = pd.DataFrame | pa.Table | pa.RecordBatch | Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -74,6 +77,16 @@ class LocalModel:
         """The columns that scoring needs, with their Spark types in training."""
         return self._model.input_types
 
+    @property
+    def modelId(self) -> str:
+        """Identifies the fit, as on the Spark model."""
+        return self.summary.model_id
+
+    @property
+    def baseline(self) -> float:
+        """The log-odds that a row's contributions are added to."""
+        return Explainer(self._model.schema, self._model.ensemble).baseline
+
     def predict_proba(self, rows: Table) -> np.ndarray:
         """Each row's probabilities, of shape (n, 2), with the rare class last."""
         score = self._scored(rows).score
@@ -81,23 +94,58 @@ class LocalModel:
 
     def predict(self, rows: Table) -> np.ndarray:
         """Each row's decision at the model's threshold, in the values that `transform`'s `prediction` has."""
-        return np.array(self._model.labels.predictions)[self._scored(rows).flagged.astype(int)]
+        return self._predictions(self._scored(rows).flagged)
+
+    def explain(self, rows: Table, top: int | None = 3, *, allRows: bool = False) -> pd.DataFrame:
+        """`positiveProbability`, `prediction` and `reasons` for each row, as the Spark model's `explain` gives them.
+
+        Example:
+            >>> explained = LocalModel.load("fraud-model").explain(table.limit(1).toPandas(), top=None, allRows=True)
+            >>> list(explained.reasons[0][0])
+            ['column', 'value', 'contribution']
+        """
+        explain = Explainer(self._model.schema, self._model.ensemble, top, allRows)
+        found = [row for batch in self._batches(rows, every_level=True) for row in explain(batch).to_pylist()]
+        table = pd.DataFrame(
+            found, rows.index if isinstance(rows, pd.DataFrame) else None, ["score", "flagged", "reasons"]
+        )
+        table["flagged"] = self._predictions(table["flagged"].to_numpy())
+        return table.rename(columns={"score": "positiveProbability", "flagged": "prediction"})
+
+    def check(self, rows: Table) -> CheckResult:
+        """Compare the rows and their scores with the model's profile of its training rows.
+
+        Example:
+            >>> LocalModel.load("fraud-model").check(table.toPandas().assign(merchant=None)).broken
+            ['merchant']
+        """
+        profile, tally, scores = profile_in(self._model), 0, np.zeros(3)
+        for batch in self._batches(rows):
+            tally, scores = tally + profile.tally(batch.values), scores + score_tally(self._score(batch))
+        return check_result(self._model, tally, scores)
+
+    def _predictions(self, flagged: np.ndarray) -> np.ndarray:
+        return np.array(self._model.labels.predictions)[flagged.astype(int)]
+
+    def _score(self, batch: Batch) -> Batch:
+        return self._model.ensemble.score(LocalRows(batch)).only("score", "flagged").collect()
 
     def _scored(self, rows: Table) -> Batch:
+        return concat(map(self._score, self._batches(rows))) or Batch(score=np.zeros(0), flagged=np.zeros(0, bool))
+
+    def _batches(self, rows: Table, *, every_level: bool = False) -> Iterator[Batch]:
+        """With `every_level`, all categories keep their text."""
         schema, spans = self._model.schema, self._model.schema.spans()
         columns = _columns(rows, schema.used)
         count, step = len(next(iter(columns.values()))), max(1, _BATCH_VALUES // schema.width)
-
-        def score(start: int) -> Batch:
+        with_text = CategoryEncoder if every_level else TextEncoder
+        for start in range(0, count, step):
             absent = pa.nulls(min(step, count - start))
             given = {
                 span.start: columns[c.name].slice(start, step) if c.name in columns else absent for c, span in spans
             }
             values = np.hstack([c(given[span.start]) for c, span in spans])
-            batch = with_texts(values, {span.start: given[span.start] for c, span in spans if c.kind == "text"})
-            return self._model.ensemble.score(LocalRows(batch)).only("score", "flagged").collect()
-
-        return concat(map(score, range(0, count, step))) or Batch(score=np.zeros(0), flagged=np.zeros(0, bool))
+            yield with_texts(values, {span.start: given[span.start] for c, span in spans if isinstance(c, with_text)})
 
 
 def _columns(rows: Table, encoders: list[ColumnEncoder]) -> dict[str, pa.Array]:

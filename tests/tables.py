@@ -65,3 +65,17 @@ def gaps(made, frame):
     names = feature_names(frame)
     a, b = (frame.set_index("row").loc[made[parent], names].to_numpy() for parent in ("parent_a", "parent_b"))
     return (made[names].to_numpy() - a) / (b - a)
+
+
+def planted(rows, seed=0):
+    """Each rare row has one `cause`: a large amount, one shop, or many tries."""
+    random = np.random.default_rng(seed)
+    cause = random.choice(["", "amount", "shop", "tries"], rows, p=[0.94, 0.02, 0.02, 0.02])
+    frame = pd.DataFrame(random.normal(size=(rows, 3))).add_prefix("noise")
+    return frame.assign(
+        amount=(random.lognormal(3, 0.6, rows) * np.where(cause == "amount", 30, 1)).round(2),
+        shop=np.char.add("Shop ", np.where(cause == "shop", 7, random.integers(0, 7, rows)).astype(str)).astype(object),
+        tries=random.poisson(np.where(cause == "tries", 12, 1)),
+        cause=cause.astype(object),
+        label=((cause != "") & (random.random(rows) < 0.9)).astype(int),
+    )

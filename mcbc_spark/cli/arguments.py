@@ -20,11 +20,16 @@ from mcbc_spark.cli.options import (
     in_flags,
     positionals_of,
 )
-from mcbc_spark.core.config import Objective
+from mcbc_spark.core.objective import objective_of
 from mcbc_spark.errors import UsageError, require_choice, suggest
 from mcbc_spark.params.samplers import SAMPLER_PARAMS
 
 _PATHS = ("model", "input", "test", "out")
+_COMPARING = ("methods", "classifiers", "folds", "repeats", "test", "scores", "time-gap", "preset", "workers")
+_NEEDED_BY = {
+    "score": {"per": "top", "amount": "top", "reasons-col": "reasons"},
+    "evaluate": dict.fromkeys(("by", "top", "per", "amount"), "models"),
+}
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,8 @@ def parse_arguments(arguments: Sequence[str]) -> Settings:
     _check_together(command, given)
     if command == "resample":
         given = _for_sampler({"method": DEFAULT_SAMPLER} | given)
+    if "models" in given:
+        given["models"] = list(map(os.path.expanduser, given["models"]))
     return Settings(command, {n: os.path.expanduser(x) if n in _PATHS else x for n, x in given.items()})
 
 
@@ -174,12 +181,21 @@ def _config_values(section: dict[str, Any], known: list[str], place: str) -> dic
 
 
 def _check_together(command: str, given: dict[str, Any]) -> None:
-    if missing := [_spelled(OPTIONS[name]) for name in REQUIRED[command] if name not in given]:
+    for name, needed in _NEEDED_BY.get(command, {}).items():
+        if name in given and needed not in given:
+            raise UsageError(f"--{name} needs {_spelled(OPTIONS[needed])}. Add that, or drop --{name}.")
+    if models := given.get("models"):
+        if refitting := [name for name in _COMPARING if name in given]:
+            raise UsageError(f"--{refitting[0]} does not apply to --models, which fits nothing. Drop one of the two.")
+        if len(set(models)) < len(models):
+            raise UsageError("--models names a model twice. Name each once.")
+    required = ("input",) if models else REQUIRED[command]
+    if missing := [_spelled(OPTIONS[name]) for name in required if name not in given]:
         raise UsageError(f"{command} needs {' and '.join(missing)}. See mcbc-spark {command} --help.")
     for exclusive in (OBJECTIVES, ("ratio", "counts")):
         if len(both := [f"--{name}" for name in exclusive if name in given]) > 1:
             raise UsageError(f"{' and '.join(both)} cannot be combined. Choose one.")
-    Objective(*map(given.get, OBJECTIVES[1:]))  # It checks its values, before Spark starts.
+    objective_of(*map(given.get, OBJECTIVES[1:]))  # It checks its values, before Spark starts.
 
 
 def _for_sampler(given: dict[str, Any]) -> dict[str, Any]:

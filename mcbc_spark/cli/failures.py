@@ -1,10 +1,14 @@
 """Tells the failures that a user can fix from our own faults, which keep their traceback."""
 
 import re
+from typing import TYPE_CHECKING
 
 from mcbc_spark.cli.options import in_flags
 from mcbc_spark.errors import UsageError
 from mcbc_spark.spark.storage.replacement import OutputError
+
+if TYPE_CHECKING:
+    from mcbc_spark.report.check import CheckResult
 
 INSTALL_EXTRA = 'pip install "mcbc-spark[local]"'
 
@@ -49,6 +53,12 @@ _REMEDIES = {
     ),
     r"\[(?:UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE|SCHEMA_NOT_FOUND|UNABLE_TO_INFER_SCHEMA)\] (.*)": "{}",
 }
+
+
+class BrokenInput(UsageError):
+    def __init__(self, check: "CheckResult", remedy: str) -> None:
+        super().__init__(" ".join([*check.findings("broken").values(), remedy]))
+        self.check = check
 
 
 def users_mistake(error: BaseException) -> str | None:

@@ -4,27 +4,30 @@ import re
 from dataclasses import dataclass
 
 from mcbc_spark.cli import values as v
-from mcbc_spark.params.declare import NAMES, HasSettings, integer, one_of, real
+from mcbc_spark.params.declare import NAMES, HasSettings, integer, one_of, real, some_names
 from mcbc_spark.params.samplers import SAMPLER_PARAMS
+from mcbc_spark.params.shared import HasModelId
 from mcbc_spark.params.stages import CompareParams, MCBCClassifierParams
 
 COMMANDS = {
     "demo": "train, score and compare on a generated table",
     "train": "train a model that finds the rare rows of a table",
     "score": "add a model's probability and decision to each row of a table",
+    "check": "compare a table with the one that a model was trained on",
     "resample": "write a table with its classes balanced",
-    "evaluate": "compare resampling methods on a table, and write a report",
+    "evaluate": "compare resampling methods on a table, or back-test saved models",
 }
 DEFAULT_SAMPLER = "mcbc"
 TYPE_NAMES = ("string", "bigint", "double", "boolean", "date", "timestamp")
 OBJECTIVES = ("threshold", "target-precision", "target-recall", "flag-share", "costs")
-_FITTING, _READING = "train resample evaluate", "train score resample evaluate"
+_FITTING, _READING = "train resample evaluate", "train score check resample evaluate"
 REQUIRED = {
     "demo": (),
     "score": ("model", "input", "out"),
+    "check": ("model", "input"),
     **dict.fromkeys(_FITTING.split(), ("input", "label", "out")),
 }
-_STAGES: list[type[HasSettings]] = [*SAMPLER_PARAMS.values(), CompareParams, MCBCClassifierParams]
+_STAGES: list[type[HasSettings]] = [*SAMPLER_PARAMS.values(), CompareParams, MCBCClassifierParams, HasModelId]
 _SETTINGS = {name: setting for stage in _STAGES for name, setting in stage._declared().items()}
 _METAVARS = {"flag": "", "choice": "NAME", "integer": "N", "real": "X", "text": "COL", "names": "COL,..."}
 
@@ -76,7 +79,7 @@ def _param(name: str, param: str, only: str = "", metavar: str = "", item: v.Par
 
 # fmt: off
 POSITIONALS = (
-    Option("model", "MODEL", v.text, "the folder that train wrote", only="score"),
+    Option("model", "MODEL", v.text, "the folder that train wrote", only="score check"),
     Option("input", "INPUT", v.text, "a CSV or Parquet file or folder, or a catalog table", only=_READING),
 )
 GROUPS = (
@@ -86,16 +89,19 @@ GROUPS = (
         Option("out-format", "FORMAT", v.word, "Another Spark format, or 'table'.", only="score resample"),
         _param("prediction-col", "predictionCol", "score"),
         _param("probability-col", "positiveProbabilityCol", "score"),
+        _param("model-id-col", "modelIdCol", "score", "COL"),
+        Option("replace-partition", "COL=VALUE", v.partition, "Write only this partition of the output, in place of "
+               "any earlier one.", only="score"),
         _param("synthetic-col", "syntheticCol", "resample"),
         _param("class-col", "classCol", "resample"),
     )),
-    Group("columns", _FITTING, tolerated_by="score", options=(
+    Group("columns", _FITTING, tolerated_by="score check", options=(
         _param("label", "labelCol"),
         _param("positive", "positiveLabel", metavar="VALUE"),
         _param("features", "inputCols"),
         _param("ignore", "ignoreCols"),
         _param("categorical", "categoricalCols"),
-        _param("text", "textCols", "train score evaluate"),
+        _param("text", "textCols", "train score check evaluate"),
         _param("case-sensitive", "caseSensitive"),
         _param("group", "groupCol"),
         _param("time", "timeCol"),
@@ -132,6 +138,23 @@ GROUPS = (
         _param("flag-share", "flagShare"),
         _param("costs", "costs", metavar="FP,FN"),
     )),
+    Group("reasons and the check", "score", (
+        Option("reasons", "N", v.checked(integer(1)), "Add the N columns that raised a flagged row's score most."),
+        Option("reasons-col", "COL", v.text, "The column for them. Default: reasons.", "reasonsCol"),
+        Option("check", "", v.switch, "Refuse a table with a broken column, and warn of drift. Default: on."),
+    )),
+    Group("alert budget", "score evaluate", (
+        Option("top", "N", v.checked(integer(1)), "Only the N highest rows are alerts. In evaluate, 100 a day by "
+               "default.", "top"),
+        Option("per", "PERIOD", v.text, "A budget for each hour, day, week, month, quarter or year of --time (by "
+               "default the model's), or for each value of a column.", "per"),
+        Option("amount", "COL", v.text, "Rank by expected loss: the probability times this column.", "amountCol"),
+    )),
+    Group("back-test", "evaluate", (
+        Option("models", "MODEL,...", v.checked(some_names()), "Test these saved models, with no refit. The first is "
+               "the champion. --label and --out are then optional."),
+        Option("by", "COL", v.text, "Also measure each value of this column, or each period such as month.", "by"),
+    )),
     Group("validation", "evaluate", (
         _param("methods", "methods", metavar="NAME,..."),
         _param("classifiers", "classifiers", metavar="NAME,..."),
@@ -154,7 +177,7 @@ GROUPS = (
         Option("missing", "WORD,...", v.checked(NAMES), "More words that mean a missing value, in any column."),
         Option("types", "COL=TYPE,...", v.pairs(v.checked(one_of(*TYPE_NAMES))), f"Types: {', '.join(TYPE_NAMES)}."),
     )),
-    Group("computing", f"demo {_FITTING}", tolerated_by="score", options=(
+    Group("computing", f"demo {_FITTING}", tolerated_by="score check", options=(
         _param("engine", "engine"),
         _param("seed", "seed"),
         _param("workers", "numWorkers", "train evaluate"),
@@ -163,6 +186,7 @@ GROUPS = (
         Option("config", "FILE", v.text, "A TOML file of options. A flag overrides it."),
         Option("master", "URL", v.text, "Where to start Spark. Default: local[*]."),
         Option("memory", "SIZE", v.memory, "For the Spark that is started, such as 8g. Default: half the machine's."),
+        Option("json", "", v.switch, "Print the result, or the error, as one JSON object."),
         Option("verbose", "", v.switch, "Show Spark's own log, and tracebacks."),
     )),
 )

@@ -31,7 +31,7 @@ def checked(check: Check) -> Parser:
         "integer": _number,
         "real": _number,
         "names": list_of(word if check.choices else text),
-        "numbers": list_of(_number),
+        "costs": list_of(_number_or_name),
         "mapping": pairs(_literal),
     }
     return lambda value: check("value", readers.get(check.kind, text)(value))
@@ -53,6 +53,21 @@ def _number(value: Any) -> float:
             if abs(number := kind(str(value))) < math.inf:
                 return number
     raise UsageError(f"it takes a number, not {value!r}.")
+
+
+def _number_or_name(value: Any) -> float | str:
+    with suppress(UsageError):
+        return _number(value)
+    return text(value)
+
+
+def partition(value: Any) -> tuple[str, str]:
+    """Only characters that a folder's name and SQL both take as they are."""
+    if not (found := re.fullmatch(r"([A-Za-z]\w*)=(\w[\w.-]*)", text(value), re.ASCII)):
+        raise UsageError(
+            f"it takes COL=VALUE in letters, digits, '_', '.' and '-', such as day=2026-03-02, not {value!r}."
+        )
+    return found[1], found[2]
 
 
 def list_of(item: Parser) -> Parser:

@@ -22,6 +22,15 @@ class Member:
 
 
 @dataclass(frozen=True)
+class AmountCosts:
+    """A row is flagged where its expected loss reaches the expected cost of a false alarm."""
+
+    false_alarm: float
+    feature: int
+    """The amount, which is what a miss costs."""
+
+
+@dataclass(frozen=True)
 class Ensemble:
     """The probability is the sigmoid of the members' weighted log-odds."""
 
@@ -29,14 +38,19 @@ class Ensemble:
     threshold: float | None
     """None where the one member's most probable class decides."""
     encodings: Encodings = field(default_factory=Encodings)
+    costs: AmountCosts | None = None
+    """With them, the threshold decides only the rows that have no amount."""
 
     @property
     def in_memory(self) -> bool:
         return all(member.predictor.in_memory for member in self.members)
 
     def score(self, rows: Rows) -> Rows:
-        """Add `score` and `flagged` to rows with `values`, wherever they and the members are."""
-        return self.score_encoded(rows.map(self.encodings))
+        """Add `log_odds`, `score` and `flagged` to rows with `values`, wherever they and the members are."""
+        if (costs := self.costs) is None:
+            return self.score_encoded(rows.map(self.encodings))
+        rows = rows.add("amount", lambda batch: batch.values[:, costs.feature])  # before it is rescaled
+        return self.score_encoded(rows.map(self.encodings)).map(partial(_decide_by_cost, costs.false_alarm))
 
     def score_encoded(self, rows: Rows) -> Rows:
         for member in self.members:
@@ -56,4 +70,9 @@ def _add_log_odds(weight: float, calibration: PlattScaling, batch: Batch) -> Bat
 def _decide(threshold: float | None, batch: Batch) -> Batch:
     score = expit(batch["log_odds"])
     flagged = rare_class_wins(batch.probabilities) if threshold is None else score >= threshold
-    return batch.without("log_odds", "probabilities").add(score=score, flagged=flagged)
+    return batch.without("probabilities").add(score=score, flagged=flagged)
+
+
+def _decide_by_cost(false_alarm: float, batch: Batch) -> Batch:
+    worth_it = batch.score * batch["amount"] >= (1 - batch.score) * false_alarm
+    return batch.add(flagged=np.where(np.isnan(batch["amount"]), batch.flagged, worth_it))

@@ -6,12 +6,20 @@ import pandas as pd
 
 from mcbc_spark.core.config import Objective
 from mcbc_spark.core.data.labels import Labels
+from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.data.schema import Schema
-from mcbc_spark.core.ensemble import Ensemble
+from mcbc_spark.core.ensemble import AmountCosts, Ensemble
 from mcbc_spark.core.metrics.scores import DECISION_METRICS, confusion_metrics
+from mcbc_spark.core.objective import AmountObjective
+from mcbc_spark.core.profile import Profile
 from mcbc_spark.core.selection.thresholds import UNREACHABLE, OperatingPoints, ScoreCounts
-from mcbc_spark.errors import UsageError
+from mcbc_spark.errors import UsageError, suggest
 from mcbc_spark.report.summaries import ModelSummary
+
+_BY_AMOUNT = (
+    "A row is flagged by its own amount. The threshold, and the precision and recall shown with it, are those of a row "
+    "with no amount. A back-test measures the real decisions."
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,7 @@ class Model:
     counts: ScoreCounts | None
     """Of the rows that the summary's scores come from."""
     summary: ModelSummary
+    profile: Profile | None = None
 
     @property
     def input_types(self) -> dict[str, str]:
@@ -37,7 +46,13 @@ class Model:
 
     def with_objective(self, objective: Objective) -> "Model":
         threshold, warning = self._points().choose(objective)
-        return self.with_threshold(threshold, str(objective), warning)
+        return self.with_threshold(threshold, str(objective), warning).with_costs(objective)
+
+    def with_costs(self, objective: Objective) -> "Model":
+        if (costs := amount_costs(self.schema, objective)) is None:
+            return self
+        summary = replace(self.summary, notes=[*self.summary.notes, _BY_AMOUNT])
+        return replace(self, ensemble=replace(self.ensemble, costs=costs), summary=summary)
 
     def with_threshold(
         self, threshold: float, objective: str = "a given threshold", warning: str | None = None
@@ -45,10 +60,17 @@ class Model:
         moved = confusion_metrics(self.counts.confusion_at(threshold)) if self.counts else {}
         metrics = self.summary.metrics | {name: moved[name] for name in DECISION_METRICS if moved}
         warnings = [*filter(None, [warning]), *(old for old in self.summary.warnings if UNREACHABLE not in old)]
+        notes = [note for note in self.summary.notes if note != _BY_AMOUNT]
         summary = replace(
-            self.summary, threshold=threshold, aim=objective, metrics=metrics, warnings=warnings, picture=None
+            self.summary,
+            notes=notes,
+            threshold=threshold,
+            aim=objective,
+            metrics=metrics,
+            warnings=warnings,
+            picture=None,
         )
-        return replace(self, ensemble=replace(self.ensemble, threshold=threshold), summary=summary)
+        return replace(self, ensemble=replace(self.ensemble, threshold=threshold, costs=None), summary=summary)
 
     def _points(self) -> OperatingPoints:
         if self.points is None:
@@ -56,3 +78,15 @@ class Model:
                 "This model was fitted with calibrate=False, so it has no operating points. Fit it with True."
             )
         return self.points
+
+
+def amount_costs(schema: Schema, objective: Objective) -> AmountCosts | None:
+    if not isinstance(objective, AmountObjective):
+        return None
+    numbers = {column.name: span.start for column, span in schema.spans() if column.kind == "number"}
+    if objective.amount not in (known := ColumnNames(numbers)):
+        raise UsageError(
+            f"costs names {objective.amount!r} as the cost of a miss, but that is not among the model's numeric "
+            f"features. Name one of those, or give a number. {suggest(objective.amount, numbers)}".strip()
+        )
+    return AmountCosts(objective.false_alarm, numbers[known.find(objective.amount, "costs")])

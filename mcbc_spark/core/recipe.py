@@ -1,6 +1,6 @@
 """What `fit` is asked for, and what it gives back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -79,6 +79,8 @@ class Validated:
     seconds: float
     nearly_whole: Trained | None
     """A fold's fit that is shipped in place of one on all rows."""
+    held_out: Sequence[tuple[Predictor, Batch]] = ()
+    """Each fold's predictor, if it has contributions, with some of the rows that it did not train on."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """From a fit to the model that is shipped, with what it tells its user."""
 
 import platform
+from hashlib import sha256
 from importlib import import_module
 
 import numpy as np
@@ -10,9 +11,9 @@ from mcbc_spark.core.config import Config
 from mcbc_spark.core.data.batch import Batch, concat
 from mcbc_spark.core.data.hashing import position
 from mcbc_spark.core.data.rows import LocalRows
-from mcbc_spark.core.data.schema import Schema
 from mcbc_spark.core.decision import PILOT_GAIN
 from mcbc_spark.core.ensemble import Ensemble
+from mcbc_spark.core.importances import importances_of
 from mcbc_spark.core.metrics.measure import measure
 from mcbc_spark.core.metrics.scores import DECISION_METRICS, curves_of, rank
 from mcbc_spark.core.model import Model
@@ -39,7 +40,7 @@ def model_of(source: Source, fit: Fit, config: Config) -> Model:
         scores = {name: measured.values[name] for name in (*DECISION_METRICS, "average_precision", "roc_auc", "brier")}
         curves = curves_of(measured.precision_by_recall, measured.calibration_sums)
         counts = ScoreCounts.of(rows.score, rows.label == 1, rows.weight, ensemble.threshold or 0.0)
-    source, importances = source.without_unread(fit.encodings), _importances(ensemble, data.schema)
+    source, importances = source.without_unread(fit.encodings), importances_of(fit, data.schema)
     cautions = leaks(data) or near_perfection(scores.get("average_precision", 0.0), importances)
     cautions += no_signal(rows) if rows and config.calibrate else []
     warnings = [*cautions, *filter(None, [decision.warning]), *source.warnings_of_reading()]
@@ -70,9 +71,10 @@ def model_of(source: Source, fit: Fit, config: Config) -> Model:
         notes=notes,
         warnings=warnings,
         cautions=cautions,
+        model_id=_model_id(source, ensemble, config),
         picture=draw_picture(prepared, plan, ensemble) if ensemble.in_memory and len(data.counts) == 2 else None,
     )
-    return Model(source.schema, data.labels, ensemble, decision.points, counts, summary)
+    return Model(source.schema, data.labels, ensemble, decision.points, counts, summary).with_costs(config.objective)
 
 
 def package_versions() -> dict[str, str]:
@@ -104,16 +106,13 @@ def _what_resampling_added(fit: Fit) -> list[str]:
     return [f"{alone}. MCBC-SMOTE has {weight:.0%} of the blend, which reaches {together:.3f}."]
 
 
-def _importances(ensemble: Ensemble, schema: Schema) -> dict[str, float]:
-    names, sources = schema.source_columns(), ensemble.encodings.sources(schema)
-    shares: dict[str, float] = {}
+def _model_id(source: Source, ensemble: Ensemble, config: Config) -> str:
+    """The same rows and settings give the same id, as long as they give the same model."""
+    digest = sha256(repr((config, source.schema)).encode() + source.data.sample.key.tobytes())
     for member in ensemble.members:
-        gains = member.predictor.gain_by_feature()
-        total = sum(gains.values()) or 1.0
-        for feature, gain in gains.items():
-            for name in (names[at] for at in sources[feature]):
-                shares[name] = shares.get(name, 0.0) + member.weight * gain / total / len(sources[feature])
-    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+        learned = getattr(member.predictor, "model", None)
+        digest.update(repr((member.weight, member.calibration, getattr(learned, "uid", learned))).encode())
+    return digest.hexdigest()[:12]
 
 
 def draw_picture(prepared: Prepared, plan: Plan, ensemble: Ensemble) -> Picture:

@@ -19,7 +19,7 @@ Stage = TypeVar("Stage")
 @dataclass(frozen=True)
 class Check:
     kind: str
-    """text, output (may be empty), flag, choice, integer, real, names, numbers, mapping, label or stage."""
+    """text, output (may be empty), flag, choice, integer, real, names, costs, mapping, label or stage."""
     least: float = -math.inf
     most: float = math.inf
     """With `least`, the bounds of a number. A list of names has at least `least`."""
@@ -56,8 +56,13 @@ class Check:
                 return _require(
                     items, len(items) >= self.least, "Name at least one, or leave it unset for the default."
                 )
-            case "numbers":
-                return [float(number) for number in _listed(value, _is_number, "numbers")]
+            case "costs":
+                listed = [] if isinstance(value, str) else value
+                items = _listed(listed, lambda one: _is_number(one) or isinstance(one, str), "two costs")
+                _require(
+                    items, items and _is_number(items[0]), "Give a false alarm's cost, then a miss's or its column."
+                )
+                return [item if isinstance(item, str) else float(item) for item in items]
             case "mapping":
                 _require(value, isinstance(value, Mapping), "Give a dict.")
                 return {str(key): _from_numpy(item) for key, item in value.items()}
@@ -66,8 +71,8 @@ class Check:
         return value
 
 
-TEXT, OUTPUT, FLAG, NAMES, NUMBERS, MAPPING, LABEL, STAGE = map(
-    Check, ("text", "output", "flag", "names", "numbers", "mapping", "label", "stage")
+TEXT, OUTPUT, FLAG, NAMES, COSTS, MAPPING, LABEL, STAGE = map(
+    Check, ("text", "output", "flag", "names", "costs", "mapping", "label", "stage")
 )
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from mcbc_spark.core.config import DEFAULT
 from mcbc_spark.params.declare import (
+    COSTS,
     FLAG,
     LABEL,
     MAPPING,
     NAMES,
-    NUMBERS,
     OUTPUT,
     TEXT,
     HasSettings,
@@ -247,8 +247,10 @@ class HasObjective(HasSettings):
     getTargetRecall, setTargetRecall = accessors(targetRecall)
     flagShare: Setting[float | None] = Setting(None, real(0, 1), "Set the threshold to flag this share of the rows.")
     getFlagShare, setFlagShare = accessors(flagShare)
-    costs: Setting[Sequence[float] | None] = Setting(
-        None, NUMBERS, "Set the threshold for the least cost, given a false alarm's and a miss's."
+    costs: Setting[Sequence[float | str] | None] = Setting(
+        None,
+        COSTS,
+        "Flag for the least cost, given a false alarm's and a miss's. The second may name an amount column.",
     )
     getCosts, setCosts = accessors(costs)
 
@@ -269,6 +271,11 @@ class HasScores(HasObjective, HasOutputs):
         "positiveProbability", OUTPUT, "The column to add for the rare class's probability; empty for none."
     )
     getPositiveProbabilityCol, setPositiveProbabilityCol = accessors(positiveProbabilityCol)
+
+
+class HasModelId(HasSettings):
+    modelIdCol: Setting[str] = Setting("", OUTPUT, "The column to add for the model's id; empty for none.")
+    getModelIdCol, setModelIdCol = accessors(modelIdCol)
 
 
 def idle(condition: Any, why: str, *names: str) -> dict[str, str]:

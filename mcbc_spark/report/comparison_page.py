@@ -35,9 +35,9 @@ def _results(summary: pd.DataFrame) -> Table:
     rows = [
         [
             *_names(row),
-            _with_interval(row, "average_precision"),
-            *([_with_interval(row, "gain", "+.3f"), p_value(row["p_value"])] if tested else []),
-            _with_interval(row, "f1"),
+            with_interval(row, "average_precision"),
+            *([with_interval(row, "gain", "+.3f"), p_value(row["p_value"])] if tested else []),
+            with_interval(row, "f1"),
             number(row["precision"]),
             number(row["recall"]),
             share(row["minority_share"]),
@@ -78,7 +78,7 @@ def _names(row: dict[str, Any]) -> list[str]:
     return [printable(row["method"]) + failed, row["classifier"]]
 
 
-def _with_interval(row: dict[str, Any], metric: str, form: str = ".3f") -> str:
+def with_interval(row: dict[str, Any], metric: str, form: str = ".3f") -> str:
     value, low, high = (number(row[key], form) for key in (metric, f"{metric}_low", f"{metric}_high"))
     return value if pd.isna(row[f"{metric}_low"]) else f"{value}\n{low} to {high}"
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 LEVEL = 0.05
 """Of significance, in every test and interval."""
+BROKEN, DRIFTED, FINE = "broken", "drifted", "fine"
+"""What a check finds a column to be."""
 
 
 @dataclass
@@ -37,6 +39,15 @@ class Curves:
     precision: list[float]
     predicted_rate: list[float]
     observed_rate: list[float]
+
+
+@dataclass
+class Histogram:
+    """The share of the rows in each bin, in training and in a table that was checked."""
+
+    bins: list[str]
+    usual: list[float]
+    found: list[float]
 
 
 @dataclass

@@ -60,6 +60,8 @@ def _facts(model: "ModelSummary") -> dict[str, str]:
         facts["Decision"] = "the class with the highest probability"
     else:
         facts["Threshold"] = f"{model.threshold:.4g} (objective: {model.aim})"
+    if model.model_id:
+        facts["Model id"] = model.model_id
     if model.importances:
         ranked = (f"{shorten(name)} ({gain:.0%})" for name, gain in model.importances.items())
         facts["Most important"] = ", ".join(list(ranked)[:5])

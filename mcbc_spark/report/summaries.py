@@ -48,12 +48,13 @@ class ModelSummary(Presentable):
     aim: str
     """The threshold's objective, such as "best F1" or "precision 0.9"."""
     importances: dict[str, float]
-    """Each column's share of the trees' gain, largest first. Empty for other learners."""
+    """Each column's share of what sets held-out rare rows apart in log-odds, largest first. Empty without trees."""
     curves: Curves | None
     notes: list[str]
     warnings: list[str]
     cautions: list[str] = field(default_factory=list)
     """The warnings that open the page: likely leaks of the label, or no signal at all."""
+    model_id: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     seconds: float = 0.0
@@ -97,6 +98,10 @@ class ResampleSummary(Presentable):
     notes: list[str]
     warnings: list[str]
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON."""
+        return asdict(self)
+
     def figures(self) -> dict[str, "Figure"]:
         from mcbc_spark.report.plots.catalog import resample_figures
 
@@ -139,6 +144,11 @@ class ComparisonReport(Presentable):
     versions: dict[str, str]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdict and the summary, as plain values for JSON."""
+        names = ("verdict", "rows", "rare_rows", "split", "notes", "warnings")
+        return {name: getattr(self, name) for name in names} | {"summary": self.summary.to_dict("records")}
 
     def files(self) -> dict[str, str]:
         """The text of each file of a saved comparison, by its name."""

@@ -3,6 +3,7 @@ import shutil
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -15,7 +16,7 @@ from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.spark.storage.file_systems import LocalStorage, storage_of
 
 
-def run(spark: SparkSession, settings: Settings) -> None:
+def run(spark: SparkSession, settings: Settings) -> dict[str, Any]:
     output = output_of(spark, settings)
     output.check(needs_storage=True)
     checkpoint = _checkpoint_folder(spark, output.path)
@@ -29,6 +30,7 @@ def run(spark: SparkSession, settings: Settings) -> None:
     output.write_texts(result.files())
     shutil.rmtree(checkpoint, ignore_errors=True)
     show(f"{result}\n\nReport: {output.path.rstrip('/')}/report.html")
+    return result.to_dict()
 
 
 def _hints_to_match(table: DataFrame, hints: ColumnHints) -> ColumnHints:

@@ -8,10 +8,14 @@ from dataclasses import fields, replace
 from pyspark.sql import DataFrame, SparkSession
 
 from mcbc_spark.cli.arguments import Settings
+from mcbc_spark.cli.console import show
 from mcbc_spark.cli.files.as_written import after_condition
 from mcbc_spark.cli.files.options import ColumnHints, CsvOptions
+from mcbc_spark.cli.files.partitions import PartitionOutput
 from mcbc_spark.cli.files.reader import open_table
 from mcbc_spark.cli.files.writer import Output
+from mcbc_spark.report.backtest import BackTestReport
+from mcbc_spark.report.check import CheckResult
 
 log = logging.getLogger("mcbc_spark")
 
@@ -56,6 +60,23 @@ def named(settings: Settings, *options: str) -> tuple[str, ...]:
 
 
 def output_of(spark: SparkSession, settings: Settings, path: str | None = None) -> Output:
-    inputs = [settings[name] for name in ("input", "test", "model", "config") if settings[name]]
-    overwrite = bool(settings["overwrite"])
-    return Output(spark, path or settings["out"], overwrite, inputs, settings["out-format"])
+    inputs = [settings[name] for name in ("input", "test", "model", "config") if settings[name]] + (
+        settings["models"] or []
+    )
+    if partition := settings["replace-partition"]:
+        return PartitionOutput(spark, settings["out"], True, inputs, settings["out-format"], *partition)
+    return Output(spark, path or settings["out"], bool(settings["overwrite"]), inputs, settings["out-format"])
+
+
+def report_folder(spark: SparkSession, settings: Settings) -> Output | None:
+    """For a command that can do without --out. It is checked now, before the work."""
+    if not settings["out"]:
+        return None
+    (output := output_of(spark, settings)).check(needs_storage=True)
+    return output
+
+
+def show_report(result: CheckResult | BackTestReport, output: Output | None) -> None:
+    if output:
+        output.write_texts(result.files())
+    show(f"{result}\n\nReport: {output.path.rstrip('/')}/report.html" if output else result)

@@ -1,4 +1,5 @@
 import logging
+from typing import Any
 
 from pyspark.sql import SparkSession
 
@@ -11,7 +12,7 @@ from mcbc_spark.spark.storage.staging import storage_of
 log = logging.getLogger("mcbc_spark")
 
 
-def run(spark: SparkSession, settings: Settings) -> None:
+def run(spark: SparkSession, settings: Settings) -> dict[str, Any]:
     path = settings["out"].rstrip("/") or "/"
     report = output_of(spark, settings, f"{path}.report.html")
     output_of(spark, settings).check()
@@ -23,8 +24,10 @@ def run(spark: SparkSession, settings: Settings) -> None:
     page = summary.html()
     (model.write().overwrite() if settings["overwrite"] else model.write()).save(path)
     show(f"{summary}\n\nModel:  {path}")
+    result = {"model_id": model.modelId, "summary": summary}
     if storage_of(spark, path) is None:
         log.warning("No report was written, since only the Spark Connect server can reach %s", path)
-        return
+        return result
     report.write_texts(page)
     show(f"Report: {report.path}")
+    return result | {"report": report.path}

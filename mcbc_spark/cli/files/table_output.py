@@ -9,14 +9,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 from mcbc_spark.cli.files import catalog
 from mcbc_spark.errors import UsageError
-from mcbc_spark.spark.columns import quoted
+from mcbc_spark.spark.columns import column, quoted
 from mcbc_spark.spark.storage.file_systems import restore_files, storage_of
 from mcbc_spark.spark.storage.overlap import refuse_overlap
 from mcbc_spark.spark.storage.replacement import RestoreError, discard, replace
 
 _OURS = "mcbc_spark.output"
 # These replace a table in one commit, and keep its history, properties and grants.
-_TRANSACTIONAL = ("delta", "iceberg")
+TRANSACTIONAL = ("delta", "iceberg")
 _SESSION_CATALOG = "spark_catalog"
 
 
@@ -61,10 +61,10 @@ def _future_location(spark: SparkSession, name: str) -> str | None:
 def write_table(frame: DataFrame, name: str) -> None:
     spark, table = frame.sparkSession, catalog.identifier(name)
     if not spark.catalog.tableExists(table):
-        _create(frame, table)
+        create(frame, table)
         return
     provider = catalog.details(spark, name).get("Provider", "").lower()
-    if provider in _TRANSACTIONAL:
+    if provider in TRANSACTIONAL:
         frame.write.saveAsTable(
             table, format=provider, mode="overwrite", overwriteSchema="true", partitionOverwriteMode="static"
         )
@@ -72,7 +72,7 @@ def write_table(frame: DataFrame, name: str) -> None:
     # Spark's own overwrite would drop the old table before it computes the new one.
     store = _TableStore(spark, name)
     try:
-        _create(frame, store.new)
+        create(frame, store.new)
         replace(store, store.new, store.target, store.backup, store.restore)
     except RestoreError:
         raise
@@ -81,12 +81,12 @@ def write_table(frame: DataFrame, name: str) -> None:
         raise
 
 
-def _create(frame: DataFrame, table: str) -> None:
+def create(frame: DataFrame, table: str, partition_key: str | None = None) -> None:
     """With the marker in the same statement, so that no table of ours is ever without it."""
     writer = frame.writeTo(table).tableProperty(_OURS, "true")
     with suppress(PySparkException):  # Serverless compute hides the setting, and applies its own default.
         writer = writer.using(str(frame.sparkSession.conf.get("spark.sql.sources.default")))
-    writer.create()
+    (writer.partitionedBy(column(partition_key)) if partition_key else writer).create()
 
 
 class _TableStore:

@@ -32,7 +32,7 @@ def summarise(
     """The `summary` and the `verdict` of a `ComparisonReport`, from its `folds`."""
     summary = _means(folds)
     entries = list(summary.index)
-    evidence = _Folds(folds, test_to_train) if paired is None else _Bootstrap(summary, paired, seed)
+    evidence = _Folds(folds, test_to_train) if paired is None else Bootstrap(summary, paired, seed)
 
     summary[["average_precision_low", "average_precision_high"]] = np.clip(
         [evidence.average_precision(entry).interval for entry in entries], 0, 1
@@ -68,7 +68,7 @@ class _Folds:
         return significance.corrected_mean(values, self._test_to_train)
 
 
-class _Bootstrap:
+class Bootstrap:
     """Evidence from the test rows of a single split."""
 
     def __init__(self, means: pd.DataFrame, paired: PairedScores, seed: int) -> None:
@@ -106,14 +106,14 @@ def _means(folds: pd.DataFrame) -> pd.DataFrame:
     return means.assign(failed_folds=failed.groupby(entries, sort=False).sum())
 
 
-def _gain(entry: Entry, entries: list[Entry], evidence: _Folds | _Bootstrap) -> Estimate:
+def _gain(entry: Entry, entries: list[Entry], evidence: _Folds | Bootstrap) -> Estimate:
     baseline = (BASELINE, compared_under(entry, classifiers_of(entries)))
     if entry == baseline or baseline not in entries:
         return Estimate(np.nan, np.nan, 0)
     return evidence.difference(entry, baseline)
 
 
-def _distinct_pairs(summary: pd.DataFrame, evidence: _Folds | _Bootstrap) -> set[tuple[Entry, Entry]]:
+def _distinct_pairs(summary: pd.DataFrame, evidence: _Folds | Bootstrap) -> set[tuple[Entry, Entry]]:
     """Each (better, worse) pair that the data can tell apart.
 
     Every pair counts as a test, because the verdict picks its leader after seeing the scores.

@@ -40,8 +40,14 @@ class Predictor(ABC):
     def keep_cached(self) -> None:  # noqa: B027
         """Keep what this predictor needs of Spark's cache past the end of the fit."""
 
-    def gain_by_feature(self) -> dict[int, float]:
-        return {}
+    @property
+    def sources(self) -> list[dict[int, float]]:
+        """The features behind each column of its `contributions`, with their shares. Empty where it has none."""
+        return []
+
+    def contributions(self, values: np.ndarray) -> np.ndarray:
+        """What each of its columns adds to each row's log-odds of the rare class, and last the baseline."""
+        raise NotImplementedError
 
 
 class Learner(ABC):

@@ -1,8 +1,6 @@
 """XGBoost as a learner: its settings, and the fitted trees."""
 
-import json
 import re
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +17,7 @@ from mcbc_spark.core.data.rows import Rows
 from mcbc_spark.core.encoding.distances import DistanceTransform
 from mcbc_spark.core.encoding.tree_features import TreeFeatures
 from mcbc_spark.core.learners.base import Learner, Predictor, TrainingSet
+from mcbc_spark.core.learners.contributions import to_log_odds
 from mcbc_spark.core.prepared import Needs
 from mcbc_spark.errors import UsageError, first_line, suggest
 
@@ -73,19 +72,13 @@ class Trees(Predictor):
     def predict(self, rows: Rows) -> Rows:
         return rows.add("probabilities", lambda batch: self.probabilities(batch.values))
 
-    def gain_by_feature(self) -> dict[int, float]:
-        """From the rare class's trees alone: the others only tell the majority's clusters apart."""
-        trees = json.loads(self.model)["learner"]["gradient_booster"]["model"]
-        rare_class, sources = max(trees["tree_info"]), self.features.sources
-        by_column, by_feature = defaultdict[int, float](float), defaultdict[int, float](float)
-        for tree, tree_class in zip(trees["trees"], trees["tree_info"], strict=True):
-            splits = zip(tree["split_indices"], tree["loss_changes"], tree["left_children"], strict=True)
-            for column, gain, child in splits if tree_class == rare_class and sources else ():
-                by_column[column] += gain * (child != -1)
-        for column, gain in by_column.items():
-            for feature, share in sources[column].items():
-                by_feature[feature] += gain * share
-        return by_feature
+    @property
+    def sources(self) -> list[dict[int, float]]:
+        return self.features.sources
+
+    def contributions(self, values: np.ndarray) -> np.ndarray:
+        rows = xgboost.DMatrix(self.features(values))
+        return to_log_odds(self.booster.predict(rows, pred_contribs=True, strict_shape=True, validate_features=False))
 
 
 class Boosting(Learner):

@@ -8,6 +8,7 @@ from scipy import sparse, stats
 
 from mcbc_spark.report.facts import LEVEL
 
+BOOTSTRAP_ROWS_A_CLASS = 150_000
 _ROUNDING = 1e-9
 _REPLICATES = 400
 _REPLICATES_AT_ONCE = 40

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mcbc_spark.core import profile
 from mcbc_spark.core.clustering import Clusters
 from mcbc_spark.core.data import columns
 from mcbc_spark.core.data.hashing import hash_rows, rehash
@@ -18,7 +19,7 @@ from mcbc_spark.core.encoding.standardizer import Levels, Standardizer
 from mcbc_spark.core.encoding.target import TargetEncoding
 from mcbc_spark.core.encoding.text import TextScore
 from mcbc_spark.core.encoding.tree_features import DerivedFeatures, TreeFeatures
-from mcbc_spark.core.ensemble import Ensemble, Member
+from mcbc_spark.core.ensemble import AmountCosts, Ensemble, Member
 from mcbc_spark.core.learners.boosting import Trees
 from mcbc_spark.core.learners.knn import CARRIED, KNNModel
 from mcbc_spark.core.model import Model
@@ -166,7 +167,7 @@ _MEMBERS = list_of(
 _ELBOW = record(Elbow, ks=list_of(WHOLE), sse=_NUMBERS, k=WHOLE, clear=FLAG, engine=TEXT)
 _SUMMARY = record(
     ModelSummary,
-    **dict.fromkeys(("label", "positive", "engine", "learner", "aim"), TEXT),
+    **dict.fromkeys(("label", "positive", "engine", "learner", "aim", "model_id"), TEXT),
     **dict.fromkeys(("rows", "rare_rows", "unlabelled_rows", "kept_rows", "synthetic_rows"), WHOLE),
     **dict.fromkeys(("mix", "metrics", "importances"), by_name(NUMBER)),
     columns=record(ColumnFacts, used=by_name(TEXT), dropped=by_name(TEXT), left_out_of_distances=by_name(TEXT)),
@@ -183,6 +184,13 @@ _SUMMARY = record(
     seconds=NUMBER,
 )
 
+_PROFILED = {"feature": WHOLE, "shares": _DOUBLES}
+_FEATURE_PROFILE = by_kind(
+    presence=record(profile.FeatureProfile, **_PROFILED),
+    number=record(profile.NumberProfile, **_PROFILED, edges=_DOUBLES, size=NUMBER),
+    levels=record(profile.LevelProfile, **_PROFILED, commonest=_DOUBLES, others=packed("<f8")),
+)
+
 # The `state` of each class.
 NOTHING = record(dict)
 MODEL = record(
@@ -190,11 +198,16 @@ MODEL = record(
     schema=SCHEMA,
     labels=LABELS,
     ensemble=record(
-        Ensemble, members=in_folder("learners", _MEMBERS), threshold=optional(NUMBER), encodings=_ENCODINGS
+        Ensemble,
+        members=in_folder("learners", _MEMBERS),
+        threshold=optional(NUMBER),
+        encodings=_ENCODINGS,
+        costs=optional(record(AmountCosts, false_alarm=NUMBER, feature=WHOLE)),
     ),
     operating_points=("points", optional(record(OperatingPoints, thresholds=_DOUBLES, tp=_DOUBLES, fp=_DOUBLES))),
     score_counts=("counts", optional(record(ScoreCounts, scores=_DOUBLES, positives=_DOUBLES, negatives=_DOUBLES))),
     summary=_SUMMARY,
+    profile=optional(record(profile.Profile, rows=WHOLE, features=list_of(_FEATURE_PROFILE))),
 )
 TABLE_ENCODER = record(
     dict,

@@ -78,7 +78,7 @@ def importances(shares: dict[str, float]) -> Figure:
     axes.barh(range(len(names)), [shares[name] for name in names], 0.62, color=style.BLUE)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     style.name_bars(axes, names)
-    style.name_axes(axes, "Share of the trees' gain", "")
+    style.name_axes(axes, "Share of the gap in log-odds", "")
     return figure
 
 

@@ -31,7 +31,18 @@ CAPTIONS = {
         "Test rows, summed over the folds that finished and averaged over the repeats. "
         "The shade is the share of the true class.",
     ),
-    "importances": ("Most important columns", "What the trees rely on, which need not be a cause."),
+    "importances": (
+        "Most important columns",
+        "What sets held-out rare rows apart from common ones for the model, which need not be a cause.",
+    ),
+    "histograms": (
+        "The columns that differ most",
+        "The share of the rows in each bin. Levels are numbered from the commonest: a model keeps no level's text.",
+    ),
+    "segments": (
+        "Average precision by segment",
+        "A segment with no rare row has no point. It moves with the rare share, and is rough where rare rows are few.",
+    ),
     "classes": ("Class sizes", "Rows for each label value."),
     "elbow": ("Elbow", "k-means on the majority. The dashed line marks the chosen k."),
     "picture": (

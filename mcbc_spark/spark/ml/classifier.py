@@ -8,7 +8,8 @@ from pyspark.sql import DataFrame
 from mcbc_spark.core.backend import Engine
 from mcbc_spark.core.config import Objective
 from mcbc_spark.core.fit import fit
-from mcbc_spark.core.model import Model
+from mcbc_spark.core.model import Model, amount_costs
+from mcbc_spark.core.profile import profile_of
 from mcbc_spark.core.recipe import mcbc_recipe
 from mcbc_spark.core.search import SAMPLER_SPACE, fit_with_search
 from mcbc_spark.core.source import Source
@@ -18,11 +19,12 @@ from mcbc_spark.params.stages import MCBCClassifierParams
 from mcbc_spark.spark.backend import learner_named
 from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.ml.base import BaseEstimator
-from mcbc_spark.spark.ml.rare_event import RareEventModel, fit_table
+from mcbc_spark.spark.ml.operating import OperatingModel
+from mcbc_spark.spark.ml.rare_event import fit_table
 
 
-class MCBCClassificationModel(RareEventModel, MCBCClassifierParams):
-    """Scores raw tables. Its threshold objective and the names of its output columns can still be set.
+class MCBCClassificationModel(OperatingModel, MCBCClassifierParams):
+    """Scores, explains and checks raw tables. Its threshold objective and its output columns' names can still be set.
 
     Example:
         >>> model = MCBCClassificationModel.load("fraud-model")
@@ -58,13 +60,15 @@ class MCBCClassifier(BaseEstimator[MCBCClassificationModel], MCBCClassifierParam
         recipe = mcbc_recipe(config, learner_named(config.classifier, config, context, engine))
 
         def train(source: Source) -> Model:
-            if not searches:
-                return model_of(source, fit(source.data, [recipe], config, engine)[0], config)
-            fixed = self._declared().keys() - self._searched_params()
-            result, note = fit_with_search(source.data, recipe, config, engine, fixed)
+            amount_costs(source.schema, config.objective)  # A wrong column is refused before the fit.
+            if searches:
+                fixed = self._declared().keys() - self._searched_params()
+                result, note = fit_with_search(source.data, recipe, config, engine, fixed)
+            else:
+                result, note = fit(source.data, [recipe], config, engine)[0], None
             model = model_of(source, result, config)
-            model.summary.notes.append(note)
-            return model
+            model.summary.notes += filter(None, [note])
+            return replace(model, profile=profile_of(source, model.schema))
 
         return train
 

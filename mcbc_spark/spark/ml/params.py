@@ -6,7 +6,8 @@ from typing import Any, Self, get_args
 
 from pyspark.ml.param import Param, Params
 
-from mcbc_spark.core.config import DEFAULT, PRESETS, Config, Objective
+from mcbc_spark.core.config import DEFAULT, PRESETS, Config
+from mcbc_spark.core.objective import objective_of
 from mcbc_spark.errors import UsageError, suggest
 from mcbc_spark.params.declare import HasSettings
 from mcbc_spark.params.shared import OBJECTIVE_PARAMS
@@ -100,7 +101,7 @@ class Configurable(Params, HasSettings):
         config = base or replace(self._preset, select_features=self.hasParam("pValueThreshold"))
         own = {field: value for field, value in values.items() if field in _CONFIG_FIELDS and value is not None}
         if self.hasParam("costs"):
-            own["objective"] = Objective(*map(self._value, OBJECTIVE_PARAMS))
+            own["objective"] = objective_of(*map(self._value, OBJECTIVE_PARAMS))
         return replace(config, **own)
 
     def _departs(self, name: str) -> bool:

@@ -1,28 +1,29 @@
 """What both classifiers share: fitting on a table, and a model that scores one and moves its threshold."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from pyspark.ml.functions import array_to_vector
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from mcbc_spark.core.config import Objective
 from mcbc_spark.core.ensemble import Ensemble
 from mcbc_spark.core.learners.boosting import Trees
 from mcbc_spark.core.model import Model
+from mcbc_spark.core.objective import objective_of
 from mcbc_spark.core.saved.format import MODEL
 from mcbc_spark.core.source import Source
 from mcbc_spark.core.summary import package_versions
 from mcbc_spark.errors import UsageError
 from mcbc_spark.params.shared import OBJECTIVE_PARAMS, HasScores
 from mcbc_spark.report.summaries import ModelSummary
-from mcbc_spark.spark.columns import private_name
+from mcbc_spark.spark.columns import private_name, require_free_names
 from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.ml.base import BaseModel
 from mcbc_spark.spark.ml.scoring import OUTPUT_PARAMS, output_names, with_outputs, with_scores
@@ -47,7 +48,7 @@ def fit_table(
 
 class RareEventModel(BaseModel[Model], HasScores):
     _saved_form = MODEL
-    _scoring_params = (*OBJECTIVE_PARAMS, *OUTPUT_PARAMS)
+    _scoring_params: ClassVar[tuple[str, ...]] = (*OBJECTIVE_PARAMS, *OUTPUT_PARAMS)
 
     @property
     def summary(self) -> ModelSummary:
@@ -81,13 +82,13 @@ class RareEventModel(BaseModel[Model], HasScores):
         targetPrecision: float | None = None,
         targetRecall: float | None = None,
         flagShare: float | None = None,
-        costs: Sequence[float] | None = None,
+        costs: Sequence[float | str] | None = None,
     ) -> Self:
         """This model with another threshold: a given one, one for an objective or, with no argument, the best F1's."""
         given = zip(OBJECTIVE_PARAMS, (targetPrecision, targetRecall, flagShare, costs), strict=True)
         objective = {name: self._declared()[name].convert(value) for name, value in given}
         in_range = isinstance(threshold, Real) and 0 <= threshold <= 1
-        if threshold is not None and (not in_range or Objective(*objective.values()) != Objective()):
+        if threshold is not None and (not in_range or objective_of(*objective.values()) != Objective()):
             raise UsageError("Give either a threshold from 0 to 1, or one objective.")
         model = self.copy()
         model._move_threshold(objective, threshold)
@@ -103,7 +104,7 @@ class RareEventModel(BaseModel[Model], HasScores):
     def _move_threshold(self, objective: dict[str, Any], threshold: float | None) -> None:
         model = self._learned
         model = (
-            model.with_objective(Objective(*objective.values()))
+            model.with_objective(objective_of(*objective.values()))
             if threshold is None
             else model.with_threshold(float(threshold))
         )
@@ -115,23 +116,41 @@ class RareEventModel(BaseModel[Model], HasScores):
         return dataset, values_of(dataset, self._learned.schema), self._learned.ensemble
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        outputs, labels, name = output_names(self, dataset), self._learned.labels, private_name(dataset, "score")
-        frame, values, ensemble = self._inputs(dataset)
+        return self._with_outputs(dataset, *self._decided(*self._inputs(dataset)), {})
+
+    def _decided(self, frame: DataFrame, values: Values, ensemble: Ensemble) -> tuple[DataFrame, Column, Column]:
+        """The frame with one more column, and from that each row's probability and whether it is flagged."""
+        name = private_name(frame, "score")
         # One number for each row is quicker to bring back than an array.
-        by_argmax = ensemble.threshold is None
-        result = (lambda b: np.column_stack([b.score, b.flagged])) if by_argmax else (lambda b: b.score)
+        both = ensemble.threshold is None or ensemble.costs is not None
+        result = (lambda b: np.column_stack([b.score, b.flagged])) if both else (lambda b: b.score)
         scored = with_scores(
-            frame, name, values, ensemble.score, result, in_memory=ensemble.in_memory, gives_matrix=by_argmax
+            frame, name, values, ensemble.score, result, in_memory=ensemble.in_memory, gives_matrix=both
         )
-        probability = F.col(name)[0] if by_argmax else F.col(name)
-        flagged = F.col(name)[1] > 0 if ensemble.threshold is None else probability >= ensemble.threshold
+        if both:
+            return scored, F.col(name)[0], F.col(name)[1] > 0
+        return scored, F.col(name), F.col(name) >= F.lit(ensemble.threshold)
+
+    def _with_outputs(
+        self,
+        dataset: DataFrame,
+        frame: DataFrame,
+        probability: Column,
+        flagged: Column,
+        added: Mapping[str, tuple[str, Column]],
+    ) -> DataFrame:
+        """The frame's columns that the dataset has, and ours. `added` holds more of those, by what names them."""
+        outputs, labels = output_names(self, dataset), self._learned.labels
+        require_free_names(dataset, outputs | {param: name for param, (name, _) in added.items()})
         pair = [1 - probability, probability][:: 1 if labels.rare_position else -1]
-        return with_outputs(
-            scored,
+        scored = with_outputs(
+            frame,
             outputs,
             labels,
             positiveProbabilityCol=probability,
             rawPredictionCol=array_to_vector(F.array(*(F.log(F.greatest(p, F.lit(1e-300))) for p in pair))),
             probabilityCol=array_to_vector(F.array(*pair)),
             predictionCol=F.when(flagged, F.lit(labels.predictions[1])).otherwise(F.lit(labels.predictions[0])),
-        ).drop(name, *frame.columns[len(dataset.columns) :])
+        )
+        scored = scored.select("*", *(value.alias(name) for name, value in added.values()))
+        return scored.drop(*frame.columns[len(dataset.columns) :])

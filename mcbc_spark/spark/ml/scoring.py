@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -83,19 +82,27 @@ def with_computed(
     frame: DataFrame, name: str, values: Values, compute: Callable[[Batch], np.ndarray], gives_matrix: bool
 ) -> DataFrame:
     """Add a column of doubles, or of arrays of them, computed a batch at a time from the encoded features."""
-    compute, decode = Closures(frame.sparkSession).sendable(compute), values.decode
 
-    def to_arrow(sent: Any) -> pa.Array:
-        result = compute(decode(sent)).astype(np.float64, copy=False)
+    def to_arrow(batch: Batch) -> pa.Array:
+        result = compute(batch).astype(np.float64, copy=False)
         return matrix_to_arrow(result) if gives_matrix else pa.array(result)
 
+    return with_arrow(frame, name, values, to_arrow, "array<double>" if gives_matrix else "double")
+
+
+def with_arrow(
+    frame: DataFrame, name: str, values: Values, compute: Callable[[Batch], pa.Array], returns: str
+) -> DataFrame:
+    """The same for a column of any type."""
+    compute, decode = Closures(frame.sparkSession).sendable(compute), values.decode
+
     def on_arrow(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
-        return map(to_arrow, batches)
+        return (compute(decode(sent)) for sent in batches)
 
     def on_pandas(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
-        return (to_arrow(batch).to_pandas() for batch in batches)
+        for result in on_arrow(batches):
+            yield (pa.RecordBatch.from_struct_array(result) if pa.types.is_struct(result.type) else result).to_pandas()
 
-    returns = "array<double>" if gives_matrix else "double"
     if not hasattr(F, "arrow_udf"):  # from Spark 4.1; it spares one Python object for each row
         return frame.select("*", F.pandas_udf(on_pandas, returns)(values.column).alias(name))  # type: ignore[call-overload]
     # Spark 4.3 hands a scan's column batches straight to a UDF. That is slower, and fails if the table has a vector.

@@ -46,7 +46,7 @@ class Scan:
         self.values = values_of(frame, schema) if schema.columns else Values(F.lit(0))
         self.feature_hash = self._hash(*self.values.comparable(self.values.column))
         self.label = label_column(frame, roles.label, positive) if roles.label else F.lit(0)
-        self.weight = _weight(frame, roles.weight)
+        self.weight = weight_column(frame, roles.weight)
 
     def count(
         self, *, many_classes: bool = False, texts: Sequence[str] = (), like: Classify | None = None
@@ -130,7 +130,7 @@ def seeded_hash(seed: int, *of: Column) -> Column:
     return F.xxhash64(F.lit(seed).cast("long"), *of)
 
 
-def _weight(frame: DataFrame, name: str | None) -> Column:
+def weight_column(frame: DataFrame, name: str | None) -> Column:
     if name is None:
         return F.lit(1.0)
     weight = number_column(frame, name, "weight")

@@ -50,6 +50,8 @@ class _Decoder:
     """The names of further columns for the batch."""
     every_text: bool = False
     """Whether categories that are strings keep their text too, for a review."""
+    every_level: bool = False
+    """Whether all categories do, for reasons."""
 
     def __call__(self, sent: Any) -> Batch:
         fields = [sent]
@@ -61,7 +63,11 @@ class _Decoder:
         beside = (pa.Array.from_pandas(field) if in_pandas else field for field in fields[1:])
         for (encoder, span), levels in zip(self.categories, beside, strict=False):
             matrix[:, span] = encoder(levels)
-            if encoder.kind == "text" or (self.every_text and encoder.type.startswith(("string", "char", "varchar"))):
+            if (
+                encoder.kind == "text"
+                or self.every_level
+                or (self.every_text and encoder.type.startswith(("string", "char", "varchar")))
+            ):
                 texts[span.start] = levels
         for encoder, span, kind in self.moments:
             matrix[:, span] = encoder(pa.array(matrix[:, span.start], from_pandas=True).cast(pa.int64()).cast(kind))
