@@ -89,10 +89,10 @@ def checks(inputs: Inputs) -> None:
 
 def one_row(inputs: Inputs) -> None:
     model, training, held_out = _on_table(inputs, "wns_promotion")
-    names = list(model.inputTypes)
-    encoder = make_column_transformer(
-        (TargetEncoder(), list(training[names].select_dtypes(object))), remainder="passthrough"
-    )
+    names, texts = list(model.inputTypes), list(training.select_dtypes(object))
+    # A lone NaN would make a text column one of floats, which scikit-learn's encoder refuses.
+    training, held_out = (rows.replace({name: {np.nan: None} for name in texts}) for rows in (training, held_out))
+    encoder = make_column_transformer((TargetEncoder(), texts), remainder="passthrough")
     pipeline = make_pipeline(encoder, XGBClassifier(n_jobs=1)).fit(training[names], training[model.summary.label])
     sides: dict[str, Callable[[dict[str, Any]], object]] = {
         "LocalModel": model.predict_proba,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from numbers import Number
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -159,13 +160,25 @@ def _columns(rows: Table, encoders: list[ColumnEncoder]) -> dict[str, pa.Array]:
             f"LocalModel scores a pandas or Arrow table, a dict or a list of dicts, not a {type(rows).__name__}."
         )
     keys = list(rows.schema.names if isinstance(rows, pa.Table | pa.RecordBatch) else rows)
-    known, by_text = ColumnNames(map(str, keys)), {str(key): key for key in keys}
-    given = [(rows[by_text[known.find(c.name, "a feature of this model")]], c) for c in encoders]
+    found = _positions(tuple(map(str, keys)), tuple(c.name for c in encoders))
+    given = [(rows[keys[at]], c) for at, c in zip(found, encoders, strict=True)]
     one_row = isinstance(rows, Mapping) and any(_is_one_value(*pair) for pair in given)
     columns = {c.name: _readable([values] if one_row else values, c) for values, c in given}
     if len(lengths := {len(column): name for name, column in columns.items()}) > 1:
         raise UsageError(f"The columns {list(lengths.values())} differ in length. Give each a value for every row.")
     return columns
+
+
+@lru_cache(maxsize=64)
+def _positions(keys: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
+    """Requests mostly repeat their keys, and matching names costs as much as encoding a row."""
+    known, position = ColumnNames(keys), {key: at for at, key in enumerate(keys)}
+    return [position[known.find(name, "a feature of this model")] for name in wanted]
+
+
+@lru_cache(maxsize=64)
+def _kind_of(data_type: pa.DataType) -> str | None:
+    return next((kind for kind, tests in _KINDS.items() if any(test(data_type) for test in tests)), None)
 
 
 def _is_one_value(given: Any, encoder: ColumnEncoder) -> bool:
@@ -183,7 +196,7 @@ def _readable(given: Any, encoder: ColumnEncoder) -> pa.Array:
         values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
         if encoder.kind == "vector" and pa.types.is_struct(values.type):
             values = pa.array(list(map(_dense, values.to_pylist())))
-        kind = next((kind for kind, tests in _KINDS.items() if any(test(values.type) for test in tests)), None)
+        kind = _kind_of(values.type)
         if kind == "category" and "timestamp" in encoder.accepts:
             values, kind = _parsed_times(values), "timestamp"
     except (pa.ArrowException, TypeError, OverflowError) as error:

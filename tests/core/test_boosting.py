@@ -39,9 +39,9 @@ def test_a_wide_table_keeps_the_columns_that_matter(monkeypatch):
     monkeypatch.setattr(screening, "_NUMBERS_ALWAYS_KEPT", 5)
     monkeypatch.setattr(screening, "_AFFORDABLE_VALUES", 0)
     frame = gaussian(2000, columns=40)
-    summary = fit(MCBCClassifier(**PLAIN), numbered(frame[frame.columns[::-1]])).summary
-    assert len(summary.importances) <= 5
-    assert set(list(summary.importances)[:2]) == {"x0", "x1"}
+    model = fit(MCBCClassifier(**PLAIN), numbered(frame[frame.columns[::-1]]))
+    assert len(model.ensemble.members[0].predictor.features.numbers) <= 5
+    assert set(list(model.summary.importances)[:2]) == {"x0", "x1"}
 
 
 def test_a_value_that_few_rows_have_can_still_be_split_on():

@@ -101,6 +101,8 @@ class CategoryEncoder(ColumnEncoder):
     """False writes a tiny decimal with an exponent, as Spark 3 did."""
 
     def encode(self, values: pa.Array) -> np.ndarray:
+        if len(values) == 1:  # In serving, Arrow's kernels would cost more than the rest of the column's work.
+            return self._codes(values)[:, None]
         encoded = values.dictionary_encode()
         codes = np.append(self._codes(encoded.dictionary), np.nan)
         return codes[encoded.indices.fill_null(len(codes) - 1).to_numpy(), None]
@@ -195,6 +197,8 @@ class MomentEncoder(TimestampEncoder):
 
 
 def _doubles(values: pa.Array) -> np.ndarray:
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        return values.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     if pa.types.is_decimal(values.type):  # Through text it is rounded correctly, as in Spark.
         values = values.cast(pa.string())
     return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

@@ -27,9 +27,9 @@ class Levels:
 
     def index(self, values: np.ndarray) -> np.ndarray:
         """Each row's level, or `len(codes)` for the pool."""
-        seen = np.nan_to_num(values[:, self.feature], nan=_MISSING_LEVEL)
-        at = np.minimum(np.searchsorted(self.codes, seen), len(self.codes) - 1)
-        return np.where(self.codes[at] == seen, at, len(self.codes))
+        seen = np.where(np.isnan(column := values[:, self.feature]), _MISSING_LEVEL, column)
+        at = self.codes.searchsorted(seen)
+        return np.where(self.codes.take(at, mode="clip") == seen, at, len(self.codes))
 
 
 def fit_levels(data: Dataset, most: int, least_rows: int = _LEAST_ROWS_A_LEVEL) -> list[Levels]:

@@ -56,7 +56,7 @@ def run_back_test(
     _require_one_question(models)
     notes, found = [], {}
     for role, asked in roles.items():
-        name = asked or champion.summary.settings.get(role)
+        name = asked or (champion.labels.column if role == "labelCol" else champion.summary.settings.get(role))
         if name and (asked or role == "labelCol" or name in known):
             found[role] = known.find(name, f"the {role[:-3]} of a back-test")
         elif name:
