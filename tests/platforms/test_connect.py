@@ -1,5 +1,8 @@
 """Spark Connect on loopback, the stand-in for Databricks serverless, gives what a classic session gives."""
 
+import io
+import json
+from contextlib import redirect_stdout
 from unittest.mock import patch
 
 import numpy as np
@@ -22,6 +25,7 @@ from mcbc_spark import (
     UsageError,
     compare,
 )
+from mcbc_spark.cli.main import main
 from mcbc_spark.core import limits
 from mcbc_spark.spark import closures
 from mcbc_spark.spark.ml.samplers import SAMPLER_STAGES
@@ -189,3 +193,25 @@ def with_files_refused(spark):
 def test_a_server_that_takes_no_files_gets_a_refusal_with_the_remedy(narrow_connect):
     with pytest.raises(RuntimeError, match=r'UsageError: .* message limit.* engine="spark"'):
         narrow_connect(with_small_messages, with_files_refused)
+
+
+def operated(spark, folder):
+    table, out = payments(spark, 1000), f"{folder}/scores"
+    model = MCBCClassifier(**QUICK).fit(table)
+    model.save(f"{folder}/model")
+    table.write.parquet(f"{folder}/rows")
+    with redirect_stdout(io.StringIO()) as printed:
+        main(["score", f"{folder}/model", f"{folder}/rows", "--out", out, "--replace-partition", "run=1", "--json"])
+    counts = [json.loads(printed.getvalue())[name] for name in ("rows", "flagged")]
+    assert counts == [1000, spark.read.parquet(out).where("prediction = 1").count()]
+    alerts = model.alerts(table, top=2, per="month", amountCol="amount", reasons=1).collect()
+    return (
+        [(row.transaction_id, row.reasons[0].column) for row in alerts],
+        model.explain(table).where("reasons IS NOT NULL").count(),
+        model.check(table.withColumn("amount", F.col("amount") * 100)).broken,
+        list(model.evaluate(table, by="channel").segments.average_precision.round(6).fillna(-1)),
+    )
+
+
+def test_reasons_checks_alerts_and_back_tests_with_caching_refused(spark, connect, tmp_path):
+    assert connect(without_caching, operated, tmp_path / "connect") == operated(spark, tmp_path / "classic")

@@ -3,6 +3,7 @@
 import pytest
 from pyspark.sql import functions as F
 
+from mcbc_spark.cli.files.partitions import PartitionOutput
 from mcbc_spark.cli.files.reader import open_table
 from mcbc_spark.cli.files.writer import Output
 from mcbc_spark.errors import UsageError
@@ -95,3 +96,18 @@ def overwrite(spark, first_commit):
 
 def test_overwriting_is_one_commit_that_keeps_the_history(run, warehouse):
     assert run(overwrite, warehouse / "db/scores/metadata/v1.metadata.json") == [2, 3, 4]
+
+
+def replace_partitions(spark):
+    def write(day, rows):
+        PartitionOutput(spark, "lake.db.days", True, (), "table", "day", day).write_table(rows)
+
+    for day, rows in (("2026-03-01", 2), ("2026-03-02", 5), ("2026-03-02", 3), ("2026-03-03", 1), ("2026-03-03", 0)):
+        write(day, spark.range(rows))
+    with pytest.raises(Exception, match="broken"):
+        write("2026-03-01", spark.range(9).select(F.raise_error("broken").cast("long").alias("id")))
+    return {str(day): rows for day, rows in spark.table("lake.db.days").groupBy("day").count().collect()}
+
+
+def test_a_partition_is_replaced_alone_and_whole(run):
+    assert run(replace_partitions) == {"2026-03-01": 2, "2026-03-02": 3}
