@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -117,24 +116,28 @@ def _credit_model(inputs: Inputs) -> str:
 
 
 def explain(inputs: Inputs) -> None:
-    """The peer has as many trees as our model, and one run, since it is slow."""
+    """The peer has as many trees as our model. It is slow, so it gets a tenth of the rows, and one run."""
     spark = machine.spark_on(machine.LOCAL)
     model = MCBCClassificationModel.load(_credit_model(inputs))
     small, large = (spark.read.parquet(str(inputs.parquet(name))) for name in (CREDIT, CREDIT_10X))
+    print(f"{model.numTrees} trees; {model.transform(large).where('prediction = 1').count():,} rows flagged")
+    ours = median(_timed(machine.drain, model.explain(large)) for _ in range(3))
+    print(f"explain on {CREDIT_10X}: {ours:.1f} s", flush=True)
     booster = plain_spark.fit_booster(small, model.numTrees)
     booster.set(booster.pred_contrib_col, "contributions")
-    sides = {"explain": (model.explain, 3), "xgboost.spark": (partial(plain_spark.score_with_booster, booster), 1)}
-    print(f"{model.numTrees} trees; {model.transform(large).where('prediction = 1').count():,} rows flagged")
-    for name, (scored, runs) in sides.items():
-        machine.drain(scored(small.limit(10_000)))
-        print(f"{name}: {median(_timed(machine.drain, scored(large)) for _ in range(runs)):.1f} s", flush=True)
+    (small := small.repartition(machine.CORES).cache()).count()
+    machine.drain(plain_spark.score_with_booster(booster, small.limit(100)))
+    print(f"xgboost.spark on {CREDIT}: {_timed(machine.drain, plain_spark.score_with_booster(booster, small)):.1f} s")
 
 
 def score(inputs: Inputs) -> None:
     """The whole command, with Spark's start."""
     command = [*machine.CLI, "score", _credit_model(inputs), str(inputs.parquet(CREDIT_10X)), "--overwrite"]
     command += ["--out", str(inputs.work / "nightly" / "scores")]
-    runs = [[_timed(machine.run_command, [*command, flag]) for flag in ("--check", "--no-check")] for _ in range(3)]
+    runs = []
+    for _ in range(3):
+        runs.append([_timed(machine.run_command, [*command, flag]) for flag in ("--check", "--no-check")])
+        print("  with {:.1f} s, without {:.1f} s".format(*runs[-1]), flush=True)
     checked, unchecked = np.median(runs, axis=0)
     print(f"score: {checked:.1f} s with the check, {unchecked:.1f} s without, {checked / unchecked:.2f}x the time")
 

@@ -68,6 +68,8 @@ def parse_arguments(arguments: Sequence[str]) -> Settings:
     if any(name in flags for name in OBJECTIVES):
         config = {name: value for name, value in config.items() if name not in OBJECTIVES}
     given = {**config, **flags, **_positionals(left_over, command, config)}
+    if "models" in given and (refitting := [name for name in _COMPARING if name in flags]):
+        raise UsageError(f"--{refitting[0]} does not apply to --models, which fits nothing. Drop one of the two.")
     _check_together(command, given)
     if command == "resample":
         given = _for_sampler({"method": DEFAULT_SAMPLER} | given)
@@ -184,11 +186,8 @@ def _check_together(command: str, given: dict[str, Any]) -> None:
     for name, needed in _NEEDED_BY.get(command, {}).items():
         if name in given and needed not in given:
             raise UsageError(f"--{name} needs {_spelled(OPTIONS[needed])}. Add that, or drop --{name}.")
-    if models := given.get("models"):
-        if refitting := [name for name in _COMPARING if name in given]:
-            raise UsageError(f"--{refitting[0]} does not apply to --models, which fits nothing. Drop one of the two.")
-        if len(set(models)) < len(models):
-            raise UsageError("--models names a model twice. Name each once.")
+    if len(set(models := given.get("models", ()))) < len(models):
+        raise UsageError("--models names a model twice. Name each once.")
     required = ("input",) if models else REQUIRED[command]
     if missing := [_spelled(OPTIONS[name]) for name in required if name not in given]:
         raise UsageError(f"{command} needs {' and '.join(missing)}. See mcbc-spark {command} --help.")

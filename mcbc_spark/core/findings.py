@@ -139,7 +139,7 @@ def _beyond_chance(count: float, rows: float, usual: float, reference: float) ->
 
 def _bin_names(profile: FeatureProfile) -> list[str]:
     if isinstance(profile, NumberProfile):
-        return ["missing", *(f"to {edge:.3g}" for edge in profile.edges), "higher"]
+        return ["missing", *(f"to {edge:,.5g}" for edge in profile.edges), "higher"]
     if isinstance(profile, LevelProfile):
         return ["missing", *(f"level {at + 1}" for at in range(len(profile.commonest))), "other", "unknown"]
     return ["missing", "present"]
