@@ -31,3 +31,20 @@ WITHOUT_HISTORY = {
         RawTable("clothing_reviews", "recommended_ind", 0),
     )
 }
+HANDBOOK = RawTable(
+    "handbook",
+    "TX_FRAUD",
+    1,
+    {
+        "idCol": "TRANSACTION_ID",
+        "timeCol": "TX_DATETIME",
+        "entityCols": ["CUSTOMER_ID", "TERMINAL_ID"],
+        "labelDelay": 7,
+    },
+)
+FLIGHTS = RawTable(
+    "flights",
+    "disrupted",
+    1,
+    {"timeCol": "sched_dep", "entityCols": ["tailnum", "origin", "dest", "carrier"], "labelDelay": 2 / 24},
+)

@@ -13,10 +13,12 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from mcbc_spark.core.data.batch import Batch, batch_from_arrow, concat, with_texts
-from mcbc_spark.core.data.columns import CategoryEncoder, ColumnEncoder, TextEncoder
+from mcbc_spark.core.data.columns import CategoryEncoder, ColumnEncoder, MomentEncoder, NumberEncoder, TextEncoder
 from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.data.rows import LocalRows, Rows
 from mcbc_spark.core.findings import check_result, profile_in, score_tally
+from mcbc_spark.core.history.coverage import missing_history
+from mcbc_spark.core.history.in_memory import history_columns
 from mcbc_spark.core.model import Model
 from mcbc_spark.core.reasons import Explainer
 from mcbc_spark.core.saved.folder import Folder, loading, read_metadata
@@ -42,7 +44,8 @@ class LocalModel:
     """A saved `MCBCClassifier` model, scoring in this process with the code that Spark's `transform` runs.
 
     Rows are a pandas or Arrow table, a list of dicts, or a dict: one row, or a list for each column. Dates and
-    timestamps may be ISO 8601 text. A timestamp without a zone is in that of the session that trained.
+    timestamps may be ISO 8601 text. A timestamp without a zone is in that of the session that trained. A model
+    with `entityCols` needs `history`: the log of earlier rows, in any of those forms.
 
     Example:
         >>> local = LocalModel.load("fraud-model")
@@ -88,16 +91,18 @@ class LocalModel:
         """The log-odds that a row's contributions are added to."""
         return Explainer(self._model.schema, self._model.ensemble).baseline
 
-    def predict_proba(self, rows: Table) -> np.ndarray:
+    def predict_proba(self, rows: Table, history: Table | None = None) -> np.ndarray:
         """Each row's probabilities, of shape (n, 2), with the rare class last."""
-        score = self._scored(rows).score
+        score = self._scored(rows, history).score
         return np.column_stack([1 - score, score])
 
-    def predict(self, rows: Table) -> np.ndarray:
+    def predict(self, rows: Table, history: Table | None = None) -> np.ndarray:
         """Each row's decision at the model's threshold, in the values that `transform`'s `prediction` has."""
-        return self._predictions(self._scored(rows).flagged)
+        return self._predictions(self._scored(rows, history).flagged)
 
-    def explain(self, rows: Table, top: int | None = 3, *, allRows: bool = False) -> pd.DataFrame:
+    def explain(
+        self, rows: Table, top: int | None = 3, *, allRows: bool = False, history: Table | None = None
+    ) -> pd.DataFrame:
         """`positiveProbability`, `prediction` and `reasons` for each row, as the Spark model's `explain` gives them.
 
         Example:
@@ -106,14 +111,14 @@ class LocalModel:
             ['column', 'value', 'contribution']
         """
         explain = Explainer(self._model.schema, self._model.ensemble, top, allRows)
-        found = [row for batch in self._batches(rows, every_level=True) for row in explain(batch).to_pylist()]
+        found = [row for batch in self._batches(rows, history, every_level=True) for row in explain(batch).to_pylist()]
         table = pd.DataFrame(
             found, rows.index if isinstance(rows, pd.DataFrame) else None, ["score", "flagged", "reasons"]
         )
         table["flagged"] = self._predictions(table["flagged"].to_numpy())
         return table.rename(columns={"score": "positiveProbability", "flagged": "prediction"})
 
-    def check(self, rows: Table) -> CheckResult:
+    def check(self, rows: Table, history: Table | None = None) -> CheckResult:
         """Compare the rows and their scores with the model's profile of its training rows.
 
         Example:
@@ -121,7 +126,7 @@ class LocalModel:
             ['merchant']
         """
         profile, tally, scores = profile_in(self._model), 0, np.zeros(3)
-        for batch in self._batches(rows):
+        for batch in self._batches(rows, history):
             tally, scores = tally + profile.tally(batch.values), scores + score_tally(self._score(batch))
         return check_result(self._model, tally, scores)
 
@@ -131,13 +136,15 @@ class LocalModel:
     def _score(self, batch: Batch) -> Batch:
         return self._model.ensemble.score(LocalRows(batch)).only("score", "flagged").collect()
 
-    def _scored(self, rows: Table) -> Batch:
-        return concat(map(self._score, self._batches(rows))) or Batch(score=np.zeros(0), flagged=np.zeros(0, bool))
+    def _scored(self, rows: Table, history: Table | None) -> Batch:
+        return concat(map(self._score, self._batches(rows, history))) or Batch(
+            score=np.zeros(0), flagged=np.zeros(0, bool)
+        )
 
-    def _batches(self, rows: Table, *, every_level: bool = False) -> Iterator[Batch]:
+    def _batches(self, rows: Table, history: Table | None, *, every_level: bool = False) -> Iterator[Batch]:
         """With `every_level`, all categories keep their text."""
         schema, spans = self._model.schema, self._model.schema.spans()
-        columns = _columns(rows, schema.used)
+        columns = self._with_history(rows, history) if self._model.history else _columns(rows, schema.used)
         count, step = len(next(iter(columns.values()))), max(1, _BATCH_VALUES // schema.width)
         with_text = CategoryEncoder if every_level else TextEncoder
         for start in range(0, count, step):
@@ -148,8 +155,34 @@ class LocalModel:
             values = np.hstack([c(given[span.start]) for c, span in spans])
             yield with_texts(values, {span.start: given[span.start] for c, span in spans if isinstance(c, with_text)})
 
+    def _with_history(self, rows: Table, past: Table | None) -> dict[str, pa.Array]:
+        history = self._model.history
+        assert history
+        if past is None:
+            raise missing_history(history, "history=")
+        features = [column for column in self._model.schema.used if column.kind != "history"]
+        time = (MomentEncoder if history.dated else NumberEncoder)(history.time, history.types[history.time])
+        needed: list[ColumnEncoder] = [time, *(NumberEncoder(name, history.types[name]) for name in history.values)]
+        needed += [_AsItIs(name, history.types[name]) for name in history.entities]
+        label, row_id = (
+            [_AsItIs(name, "a label or an id")] if name else [] for name in (history.label, history.row_id)
+        )
+        own = _columns(rows, [*features, *needed], [*label, *row_id])
+        earlier = _columns(past, [*needed, *label], [*row_id, *features])
+        return own | history_columns(history, own, earlier)
 
-def _columns(rows: Table, encoders: list[ColumnEncoder]) -> dict[str, pa.Array]:
+
+class _AsItIs(ColumnEncoder):
+    """For a column that history reads by value, whatever its type."""
+
+    kind, accepts = "as it is", ()
+
+    def require_readable(self, kind: str | None, name: str, type_name: str) -> None:
+        if kind == "vector":
+            super().require_readable(kind, name, type_name)
+
+
+def _columns(rows: Table, encoders: list[ColumnEncoder], optional: Sequence[ColumnEncoder] = ()) -> dict[str, pa.Array]:
     """Only the model's own columns are interpreted."""
     if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
         # A row without a key has no value there, but some row must have it.
@@ -160,6 +193,7 @@ def _columns(rows: Table, encoders: list[ColumnEncoder]) -> dict[str, pa.Array]:
             f"LocalModel scores a pandas or Arrow table, a dict or a list of dicts, not a {type(rows).__name__}."
         )
     keys = list(rows.schema.names if isinstance(rows, pa.Table | pa.RecordBatch) else rows)
+    encoders = [*(one for one in optional if one.name in ColumnNames(map(str, keys))), *encoders]
     found = _positions(tuple(map(str, keys)), tuple(c.name for c in encoders))
     given = [(rows[keys[at]], c) for at, c in zip(found, encoders, strict=True)]
     one_row = isinstance(rows, Mapping) and any(_is_one_value(*pair) for pair in given)

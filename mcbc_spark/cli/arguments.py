@@ -24,11 +24,11 @@ from mcbc_spark.core.objective import objective_of
 from mcbc_spark.errors import UsageError, require_choice, suggest
 from mcbc_spark.params.samplers import SAMPLER_PARAMS
 
-_PATHS = ("model", "input", "test", "out")
+_PATHS = ("model", "history", "input", "test", "out")
 _COMPARING = ("methods", "classifiers", "folds", "repeats", "test", "scores", "time-gap", "preset", "workers")
 _NEEDED_BY = {
     "score": {"per": "top", "amount": "top", "reasons-col": "reasons"},
-    "evaluate": dict.fromkeys(("by", "top", "per", "amount"), "models"),
+    "evaluate": dict.fromkeys(("by", "top", "per", "amount", "history"), "models"),
 }
 
 

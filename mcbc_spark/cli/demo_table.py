@@ -1,9 +1,10 @@
-"""A generated table of card payments, a few of them fraudulent."""
+"""A generated log of card payments, a few of them fraudulent."""
 
 import numpy as np
 import pandas as pd
 
 LABEL, ID = "fraud", "transaction_id"
+LOG_PARAMS = {"timeCol": "paid_at", "entityCols": ["card", "terminal"], "labelDelay": 2}
 
 _MERCHANTS = ["grocery", "fuel", "restaurant", "clothing", "travel", "electronics", "gift cards"]
 _CHANNELS = ["chip", "contactless", "online"]
@@ -22,7 +23,7 @@ _FRAUDS = ["card testing", "stolen card"]
 
 
 def make_transactions(rows: int = 10_000, seed: int = 0) -> pd.DataFrame:
-    """Numbers, categories, a boolean, a time and some nulls. About 2% of the rows have `fraud` = 1."""
+    """Numbers, categories, a boolean, a time, entities and some nulls. About 2% of the rows have `fraud` = 1."""
     random = np.random.default_rng(seed)
     kinds = _KINDS.iloc[random.choice(len(_KINDS), rows, p=_KINDS["share"])].reset_index(drop=True)
     fraud = kinds["kind"].isin(_FRAUDS).to_numpy()
@@ -48,4 +49,15 @@ def make_transactions(rows: int = 10_000, seed: int = 0) -> pd.DataFrame:
     )
     for column, share in (("km_from_home", 0.06), ("merchant", 0.02)):
         table[column] = table[column].mask(random.random(rows) < share)
-    return table
+    return table.assign(**_entities(random, fraud, seconds / 86_400))
+
+
+def _entities(random: np.random.Generator, fraud: np.ndarray, day: np.ndarray) -> dict[str, pd.Series]:
+    """Most frauds pass through a terminal that is compromised for some weeks, and many use a card again and again."""
+    rows = len(fraud)
+    cards, terminals = max(rows // 25, 100), max(rows // 40, 100)
+    abused = random.permutation(cards)[(day // 4).astype(int)]
+    compromised = random.permutation(terminals)[(day // 23).astype(int)]
+    card = np.where(fraud & (random.random(rows) < 0.6), abused, random.integers(cards, size=rows))
+    terminal = np.where(fraud & (random.random(rows) < 0.7), compromised, random.integers(terminals, size=rows))
+    return {"card": pd.Series(card).map("C{:04d}".format), "terminal": pd.Series(terminal).map("T{:03d}".format)}

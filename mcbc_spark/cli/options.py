@@ -105,8 +105,15 @@ GROUPS = (
         _param("case-sensitive", "caseSensitive"),
         _param("group", "groupCol"),
         _param("time", "timeCol"),
+        _param("entities", "entityCols", "train score check evaluate"),
         _param("id", "idCol"),
         _param("weight", "weightCol"),
+    )),
+    Group("history", "train evaluate", (
+        _param("label-delay", "labelDelay"),
+        _param("history-windows", "historyWindows", metavar="X,..."),
+        Option("history", "INPUT", v.text, "The log of earlier rows, for a model that was trained with --entities.",
+               only="score check evaluate"),
     )),
     Group("method", _FITTING, (
         _param("preset", "preset"),

@@ -31,6 +31,7 @@ def checked(check: Check) -> Parser:
         "integer": _number,
         "real": _number,
         "names": list_of(word if check.choices else text),
+        "durations": list_of(_number),
         "costs": list_of(_number_or_name),
         "mapping": pairs(_literal),
     }

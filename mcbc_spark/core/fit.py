@@ -35,7 +35,10 @@ def fit(data: Dataset, recipes: Sequence[Recipe], config: Config, engine: Engine
     shipped = dict.fromkeys(candidate for decision in decisions for candidate in decision.calibrations)
     trained = refit(whole, {candidate: validated[candidate] for candidate in shipped})  # steps 4 to 6, on all rows
     frozen, each = encodings.frozen(), zip(recipes, pilots, decisions, strict=True)
-    return [Fit(recipe, pilot, decision, frozen, whole, validated, trained) for recipe, pilot, decision in each]
+    return [
+        Fit(recipe, pilot, decision, encodings.folds, frozen, whole, validated, trained)
+        for recipe, pilot, decision in each
+    ]
 
 
 def cross_validate(

@@ -9,6 +9,7 @@ from mcbc_spark.core.data.labels import Labels
 from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.data.schema import Schema
 from mcbc_spark.core.ensemble import AmountCosts, Ensemble
+from mcbc_spark.core.history.definition import History
 from mcbc_spark.core.metrics.scores import DECISION_METRICS, confusion_metrics
 from mcbc_spark.core.objective import AmountObjective
 from mcbc_spark.core.profile import Profile
@@ -32,10 +33,12 @@ class Model:
     """Of the rows that the summary's scores come from."""
     summary: ModelSummary
     profile: Profile | None = None
+    history: History | None = None
 
     @property
     def input_types(self) -> dict[str, str]:
-        types = {column.name: column.type for column in self.schema.used}
+        types = {column.name: column.type for column in self.schema.used if column.kind != "history"}
+        types |= self.history.types if self.history else {}
         return {name: types[name] for name in self.summary.columns.used if name in types} | types
 
     @property

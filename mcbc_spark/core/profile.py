@@ -104,7 +104,7 @@ class Profile:
 def profile_of(source: Source, schema: Schema) -> Profile:
     """Of the columns that the model reads. New ids, groups and times are in every new table, so those are left out."""
     data, roles = source.data, source.roles
-    exempt = {roles.id, roles.group, roles.time}
+    exempt = {roles.id, roles.group, roles.time, *(source.history.entities if source.history else ())}
     rows = data.uniform_sample(max(1_000, _MOST_VALUES // data.schema.width))
     features: list[FeatureProfile] = []
     for column, span in schema.spans():

@@ -9,7 +9,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from mcbc_spark.core.data.batch import Batch, members
-from mcbc_spark.core.data.columns import CategoryEncoder, ColumnEncoder, VectorEncoder
+from mcbc_spark.core.data.columns import CategoryEncoder, ColumnEncoder, HistoryEncoder, VectorEncoder
 from mcbc_spark.core.data.rows import LocalRows
 from mcbc_spark.core.data.schema import Schema
 from mcbc_spark.core.ensemble import Ensemble
@@ -47,6 +47,10 @@ def value_text(one: Input, rows: Batch) -> list[str | None]:
     column, first = one.column, one.features.start
     if isinstance(column, CategoryEncoder):
         return [text and text[:_LONGEST_TEXT] for text in rows.texts.field(str(first)).to_pylist()]
+
+    if isinstance(column, HistoryEncoder):
+        shown = (f"{x:,.0f}" if abs(x) >= 100 else f"{x:.2g}" for x in rows.values[:, first])
+        return ["no earlier row to tell from" if x == "nan" else column.phrase.replace("{x}", x) for x in shown]
 
     def text(numbers: np.ndarray) -> str:
         if column.kind == "moment":

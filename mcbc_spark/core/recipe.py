@@ -16,6 +16,7 @@ from mcbc_spark.core.prepared import Needs, Prepared
 from mcbc_spark.core.samplers.base import NoResampling, Plan, Sampler
 from mcbc_spark.core.samplers.mcbc import MCBCSMOTE
 from mcbc_spark.core.selection.calibration import PlattScaling
+from mcbc_spark.core.selection.folds import FoldPlan
 from mcbc_spark.core.selection.thresholds import OperatingPoints
 
 
@@ -112,6 +113,7 @@ class Fit:
     recipe: Recipe
     pilot: Pilot | None
     decision: Decision
+    folds: FoldPlan
     encodings: Encodings
     whole: Prepared
     validated: dict[Candidate, Validated]

@@ -1,7 +1,7 @@
 """A user's table as it was read, and what became of each column."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from mcbc_spark.core.cautions import leaks
 from mcbc_spark.core.data.dataset import Dataset
 from mcbc_spark.core.data.schema import Roles, Schema
 from mcbc_spark.core.encoding.encodings import Encodings
+from mcbc_spark.core.history.definition import History
 from mcbc_spark.report.facts import ColumnFacts
 
 _WORRYING_UNLABELLED_SHARE = 0.1
@@ -25,6 +26,9 @@ class Source:
     notes: list[str]
     named: Collection[str]
     """The features that the user asked for by name."""
+    dated: bool = field(default=False, kw_only=True)
+    """Whether the rows' `time` is in days since 1970."""
+    history: History | None = field(default=None, kw_only=True)
 
     @property
     def schema(self) -> Schema:

@@ -1,6 +1,7 @@
 """From a fit to the model that is shipped, with what it tells its user."""
 
 import platform
+from collections.abc import Sequence
 from hashlib import sha256
 from importlib import import_module
 
@@ -20,9 +21,10 @@ from mcbc_spark.core.model import Model
 from mcbc_spark.core.prepared import Prepared
 from mcbc_spark.core.recipe import Fit
 from mcbc_spark.core.samplers.base import Plan
+from mcbc_spark.core.selection.folds import Fold, ForwardFold
 from mcbc_spark.core.selection.thresholds import ScoreCounts
 from mcbc_spark.core.source import Source
-from mcbc_spark.report.facts import Picture
+from mcbc_spark.report.facts import Period, Picture
 from mcbc_spark.report.summaries import ModelSummary
 
 _FEW_RARE_ROWS = 30
@@ -71,10 +73,12 @@ def model_of(source: Source, fit: Fit, config: Config) -> Model:
         notes=notes,
         warnings=warnings,
         cautions=cautions,
+        periods=_periods(source, fit.folds.chosen, rows) if "time" in rows else [],
         model_id=_model_id(source, ensemble, config),
         picture=draw_picture(prepared, plan, ensemble) if ensemble.in_memory and len(data.counts) == 2 else None,
     )
-    return Model(source.schema, data.labels, ensemble, decision.points, counts, summary).with_costs(config.objective)
+    model = Model(source.schema, data.labels, ensemble, decision.points, counts, summary, history=source.history)
+    return model.with_costs(config.objective)
 
 
 def package_versions() -> dict[str, str]:
@@ -104,6 +108,19 @@ def _what_resampling_added(fit: Fit) -> list[str]:
         return [f"{alone}. MCBC-SMOTE has no weight in the blend, since it {why}."]
     together = average_precision(fit.decision.out_of_fold)
     return [f"{alone}. MCBC-SMOTE has {weight:.0%} of the blend, which reaches {together:.3f}."]
+
+
+def _periods(source: Source, folds: Sequence[Fold], rows: Batch) -> list[Period]:
+    def shown(time: float) -> str:
+        return str(np.datetime64(round(time * 1_440), "m")).replace("T", " ") if source.dated else f"{time:.10g}"
+
+    periods, first = [], shown(source.data.sample.time.min())
+    for fold in (fold for fold in folds if isinstance(fold, ForwardFold)):
+        if (rare := (own := rows.take(fold.validates(rows))).label == 1).any():
+            before, start, end = map(shown, (fold.train_before, fold.start, min(fold.stop, own.time.max())))
+            rate, ranking = float(np.average(rare, weights=own.weight)), rank(own.score, rare, own.weight)
+            periods.append(Period(first, before, start, end, rate, ranking["average_precision"]))
+    return periods
 
 
 def _model_id(source: Source, ensemble: Ensemble, config: Config) -> str:

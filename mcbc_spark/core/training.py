@@ -115,5 +115,5 @@ def training_set(prepared: Prepared, plan: Plan) -> TrainingSet:
 
 
 def _scored(batch: Batch) -> Batch:
-    kept = batch.only("key", "fold_group", "label", "weight")
+    kept = batch.only("key", "fold_group", "label", "weight", "time")
     return kept.add(score=batch.probabilities[:, -1], flagged=rare_class_wins(batch.probabilities))

@@ -19,7 +19,7 @@ Stage = TypeVar("Stage")
 @dataclass(frozen=True)
 class Check:
     kind: str
-    """text, output (may be empty), flag, choice, integer, real, names, costs, mapping, label or stage."""
+    """text, output (may be empty), flag, choice, integer, real, names, durations, costs, mapping, label or stage."""
     least: float = -math.inf
     most: float = math.inf
     """With `least`, the bounds of a number. A list of names has at least `least`."""
@@ -56,6 +56,10 @@ class Check:
                 return _require(
                     items, len(items) >= self.least, "Name at least one, or leave it unset for the default."
                 )
+            case "durations":
+                items = _listed([value] if _is_number(value) else value, _is_number, "numbers")
+                _require(items, items and all(0 < one < math.inf for one in items), "Give lengths above 0.")
+                return [float(one) for one in items]
             case "costs":
                 listed = [] if isinstance(value, str) else value
                 items = _listed(listed, lambda one: _is_number(one) or isinstance(one, str), "two costs")

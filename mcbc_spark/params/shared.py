@@ -188,7 +188,9 @@ class HasInnerFolds(HasSettings):
     )
     getEnoughRareRows, setEnoughRareRows = accessors(enoughRareRows)
     timeGap: Setting[float] = Setting(
-        DEFAULT.time_gap, real(0), "With timeCol: the gap before each validation period, in days or the column's units."
+        DEFAULT.time_gap,
+        real(0),
+        "With timeCol: the gap before each validation period, in days or its units; labelDelay, if that is set.",
     )
     getTimeGap, setTimeGap = accessors(timeGap)
 

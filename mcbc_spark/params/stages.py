@@ -17,6 +17,7 @@ from mcbc_spark.params.declare import (
     real,
     some_names,
 )
+from mcbc_spark.params.history import HasHistory, HasHistoryTable
 from mcbc_spark.params.samplers import SAMPLER_PARAMS
 from mcbc_spark.params.shared import Names, idle
 
@@ -25,7 +26,7 @@ CLASSIFIERS = ("xgboost", "knn")
 
 
 class MCBCClassifierParams(
-    shared.HasScores, shared.HasInnerFolds, shared.HasTraining, shared.HasMCBC, shared.HasEncodings
+    HasHistoryTable, shared.HasScores, shared.HasInnerFolds, shared.HasTraining, shared.HasMCBC, shared.HasEncodings
 ):
     classifier: Setting[str] = Setting(DEFAULT.classifier, one_of(*CLASSIFIERS), "The learner.")
     getClassifier, setClassifier = accessors(classifier)
@@ -50,7 +51,7 @@ class MCBCClassifierParams(
         return super()._idle_params() | in_training | unsearched
 
 
-class CompareParams(shared.HasInnerFolds, shared.HasTraining, shared.HasMCBC, shared.HasEncodings):
+class CompareParams(HasHistory, shared.HasInnerFolds, shared.HasTraining, shared.HasMCBC, shared.HasEncodings):
     methods: Setting[Names] = Setting(None, some_names(*METHODS), "The methods to compare. Default: by the preset.")
     getMethods, setMethods = accessors(methods)
     classifiers: Setting[Names] = Setting(

@@ -21,6 +21,18 @@ class ColumnFacts:
 
 
 @dataclass
+class Period:
+    """An inner fold along time. Dates are in UTC."""
+
+    trained_from: str
+    trained_until: str
+    validated_from: str
+    validated_until: str
+    rare_rate: float
+    average_precision: float
+
+
+@dataclass
 class Elbow:
     """The sum of squared errors for each cluster count tried. One count only, where the user fixed k."""
 

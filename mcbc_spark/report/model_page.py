@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mcbc_spark.report import sections
+from mcbc_spark.report.facts import Period
 from mcbc_spark.report.page import Page, Table
 from mcbc_spark.report.wording import count, listing, number, share, shorten
 
@@ -25,7 +26,7 @@ def model_page(model: "ModelSummary") -> Page:
         title=f"Model for {sections.rare_class(model.label, model.positive)}",
         lead=" ".join([*model.cautions, _lead(model.metrics)]),
         facts=_facts(model),
-        tables=_metric_tables(model.metrics),
+        tables=_metric_tables(model.metrics) + _period_tables(model.periods),
         notes=model.notes,
         warnings=[warning for warning in model.warnings if warning not in model.cautions],
         details=sections.column_tables(model.columns) + sections.settings_tables(model.settings, model.versions),
@@ -74,6 +75,23 @@ def _resampling(weights: dict[str, float]) -> str:
     used = {_METHOD_NAMES.get(method, method): weight for method, weight in weights.items() if weight}
     blend = listing(f"{name} ({share(weight)})" for name, weight in used.items())
     return f"the model is a blend of {blend}" if len(used) > 1 else listing(used)
+
+
+def _period_tables(periods: list[Period]) -> list[Table]:
+    rows = [
+        [
+            one.trained_until,
+            one.validated_from,
+            one.validated_until,
+            share(one.rare_rate),
+            number(one.average_precision),
+        ]
+        for one in periods
+    ]
+    header = ["Trained until", "Validated from", "Until", "Rare", "Average precision"]
+    return (
+        [Table(f"Periods, each trained from {periods[0].trained_from}", header, rows, text_columns=3)] if rows else []
+    )
 
 
 def _metric_tables(metrics: dict[str, float]) -> list[Table]:

@@ -17,6 +17,7 @@ _READINGS = {
     "Text": "text",
     "Target encoded": "target encoded",
     "In pairs": "paired with",
+    "History": "history:",
 }
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mcbc_spark.report.comparison_page import comparison_page
-from mcbc_spark.report.facts import ColumnFacts, Curves, Elbow, Picture
+from mcbc_spark.report.facts import ColumnFacts, Curves, Elbow, Period, Picture
 from mcbc_spark.report.model_page import model_page
 from mcbc_spark.report.page import Page
 from mcbc_spark.report.presentable import Presentable
@@ -52,6 +52,8 @@ class ModelSummary(Presentable):
     curves: Curves | None
     notes: list[str]
     warnings: list[str]
+    periods: list[Period] = field(default_factory=list)
+    """With a time column, each period that was validated on, and its scores."""
     cautions: list[str] = field(default_factory=list)
     """The warnings that open the page: likely leaks of the label, or no signal at all."""
     model_id: str = ""

@@ -3,6 +3,7 @@
 from mcbc_spark.spark.comparison.compare import Comparison, compare
 from mcbc_spark.spark.ml.classifier import MCBCClassificationModel, MCBCClassifier
 from mcbc_spark.spark.ml.evaluator import AveragePrecisionEvaluator
+from mcbc_spark.spark.ml.history_features import HistoryFeatures
 from mcbc_spark.spark.ml.knn import KNNClassificationModel, KNNClassifier
 from mcbc_spark.spark.ml.resampled import ResampledClassificationModel, ResampledClassifier
 from mcbc_spark.spark.ml.samplers import (
@@ -36,6 +37,7 @@ __all__ = [
     "Comparison",
     "CorrelationPruner",
     "CorrelationPrunerModel",
+    "HistoryFeatures",
     "KMeansSMOTE",
     "KNNClassificationModel",
     "KNNClassifier",

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import FractionalType
 
 from mcbc_spark.errors import UsageError
 
@@ -34,6 +35,19 @@ def private_name(frame: DataFrame, purpose: str) -> str:
     while name in frame.columns:
         name += "_"
     return name
+
+
+def as_text(frame: DataFrame, name: str) -> Column:
+    """The same for a number, whichever type another table has it in."""
+    text, data_type = column(name).cast("string"), frame.schema[name].dataType
+    if not isinstance(data_type, FractionalType):
+        return text
+    exact, double = F.expr(f"try_cast({quoted(name)} AS decimal(38, 0))"), text.cast("double")
+    return F.when(exact.cast("double") == double, exact.cast("string")).otherwise(double.cast("string"))
+
+
+def session_zone(frame: DataFrame) -> str:
+    return frame.sparkSession.sql("SELECT current_timezone()").collect()[0][0]
 
 
 def repeated_rows(

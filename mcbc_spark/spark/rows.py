@@ -83,14 +83,14 @@ class SparkRows(Rows):
             )
         return super().only(*names)
 
-    def regroup(self, step: GroupStep, groups: int, other: Rows | None = None) -> Rows:
+    def regroup(self, step: GroupStep, groups: int, other: Rows | None = None, *, outer: bool = False) -> Rows:
         addressed, side_count = self._addressed(0), 1
         if other is not None:
             addressed, side_count = addressed.union(self.beside(other)._addressed(1)), 2
 
         def on_group(pieces: pd.DataFrame) -> pd.DataFrame:
             sides = [concat(map(pickle.loads, pieces.data[pieces.side == side])) for side in range(side_count)]
-            made = step(*(side.in_key_order() for side in sides)) if all(sides) else []
+            made = step(*(side.in_key_order() for side in sides)) if all(sides[:1] if outer else sides) else []
             return pd.DataFrame({"data": pd.Series([_pack(batch) for batch in made if batch], dtype=object)})
 
         grouped = addressed.repartition(groups, "group").groupBy("group")

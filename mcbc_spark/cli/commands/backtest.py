@@ -8,8 +8,9 @@ from pyspark.sql import SparkSession
 
 from mcbc_spark import MCBCClassificationModel
 from mcbc_spark.cli.arguments import Settings
+from mcbc_spark.cli.commands.history import open_for_models
 from mcbc_spark.cli.commands.score import budget_columns, scoring_hints
-from mcbc_spark.cli.commands.tables import named, open_input, report_folder, show_report
+from mcbc_spark.cli.commands.tables import named, report_folder, show_report
 from mcbc_spark.cli.files.options import ColumnHints
 
 _ROLES = ("label", "weight", "group")
@@ -19,9 +20,9 @@ def run(spark: SparkSession, settings: Settings) -> dict[str, Any]:
     output, paths = report_folder(spark, settings), settings["models"]
     names = [PurePosixPath(path).name for path in paths]
     names = names if len(set(names)) == len(paths) else paths
-    champion, *challengers = models = [MCBCClassificationModel.load(path) for path in paths]
+    models = [MCBCClassificationModel.load(path) for path in paths]
     options = settings.params(*_ROLES, "time", "by", "top", "per", "amount")
-    with open_input(spark, settings, _hints(models, settings)) as table:
+    with open_for_models(spark, settings, models, _hints(models, settings)) as (table, (champion, *challengers)):
         by_name = dict(zip(names[1:], challengers, strict=True))
         result = champion.evaluate(table, challengers=by_name, name=names[0], **options)
     show_report(result, output)

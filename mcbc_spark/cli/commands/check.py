@@ -4,15 +4,19 @@ from pyspark.sql import SparkSession
 
 from mcbc_spark import MCBCClassificationModel
 from mcbc_spark.cli.arguments import Settings
+from mcbc_spark.cli.commands.history import open_for_models
 from mcbc_spark.cli.commands.score import scoring_hints
-from mcbc_spark.cli.commands.tables import named, open_input, report_folder, show_report
+from mcbc_spark.cli.commands.tables import named, report_folder, show_report
 from mcbc_spark.cli.failures import BrokenInput
 
 
 def run(spark: SparkSession, settings: Settings) -> dict[str, Any]:
     output = report_folder(spark, settings)
     model = MCBCClassificationModel.load(settings["model"])
-    with open_input(spark, settings, scoring_hints(model, named(settings, "id", "group"))) as table:
+    with open_for_models(spark, settings, [model], scoring_hints(model, named(settings, "id", "group"))) as (
+        table,
+        (model,),
+    ):
         result = model.check(table)
     show_report(result, output)
     if result.broken:

@@ -8,7 +8,7 @@ from mcbc_spark import MCBCClassifier, compare
 from mcbc_spark.cli.arguments import Settings
 from mcbc_spark.cli.commands.score import scoring_hints, with_scores
 from mcbc_spark.cli.console import show, with_flags
-from mcbc_spark.cli.demo_table import ID, LABEL, make_transactions
+from mcbc_spark.cli.demo_table import ID, LABEL, LOG_PARAMS, make_transactions
 from mcbc_spark.cli.files.options import ColumnHints
 from mcbc_spark.cli.files.reader import open_table
 from mcbc_spark.cli.files.writer import Output
@@ -18,8 +18,8 @@ from mcbc_spark.spark.storage.staging import staged_output
 
 _TRAINING_ROWS, _HELD_BACK_ROWS = 8000, 4000
 _CONTENTS = {
-    "transactions.csv": "the table that it learned from",
-    "new.csv": "the rows held back",
+    "transactions.csv": "the log that it learned from",
+    "new.csv": "the later rows, held back",
     "scored.csv": "those rows, with their scores",
     "model": "the saved model",
     "model.report.html": "how the model was made",
@@ -40,10 +40,10 @@ def run(spark: SparkSession, settings: Settings) -> None:
 
 
 def _fill(spark: SparkSession, folder: Path, settings: Settings) -> None:
-    payments = make_transactions(_TRAINING_ROWS + _HELD_BACK_ROWS)
+    payments = make_transactions(_TRAINING_ROWS + _HELD_BACK_ROWS).sort_values("paid_at")
     payments[:_TRAINING_ROWS].to_csv(folder / "transactions.csv", index=False)
     payments[_TRAINING_ROWS:].to_csv(folder / "new.csv", index=False)
-    params = {"labelCol": LABEL, "idCol": ID, **settings.params()}
+    params = {"labelCol": LABEL, "idCol": ID, **LOG_PARAMS, **settings.params()}
 
     with open_table(spark, str(folder / "transactions.csv"), hints=ColumnHints(ids=(ID,))) as table:
         model = MCBCClassifier(**params).fit(table)
@@ -54,7 +54,9 @@ def _fill(spark: SparkSession, folder: Path, settings: Settings) -> None:
 
         hints = replace(scoring_hints(model, (ID,)), output="csv")
         with open_table(spark, str(folder / "new.csv"), hints=hints) as new_rows:
-            Output(spark, str(folder / "scored.csv")).write_table(with_scores(model, new_rows, settings))
+            Output(spark, str(folder / "scored.csv")).write_table(
+                with_scores(model.withHistory(table), new_rows, settings)
+            )
         show(_findings(pd.read_csv(folder / "scored.csv", dtype={ID: str})))
 
         result = with_flags(compare(table, methods=["none", "smote", "mcbc"], folds=3, **params))
@@ -66,7 +68,7 @@ def _fill(spark: SparkSession, folder: Path, settings: Settings) -> None:
 def _findings(scored: pd.DataFrame) -> str:
     flagged = scored[scored["prediction"] == 1]
     caught = flagged[LABEL].sum()
-    shown = [ID, "amount", "merchant", "channel", LABEL, "positiveProbability"]
+    shown = [ID, "card", "terminal", "amount", "channel", LABEL, "positiveProbability"]
     return (
         f"\nAmong {len(scored):,} payments held back, it flagged {len(flagged)}: {caught} of the "
         f"{scored[LABEL].sum()} frauds, and {len(flagged) - caught} false alarms. The most suspicious:\n\n"

@@ -6,7 +6,8 @@ from pyspark.sql import DataFrame, Observation, SparkSession
 
 from mcbc_spark import MCBCClassificationModel
 from mcbc_spark.cli.arguments import Settings
-from mcbc_spark.cli.commands.tables import named, open_input, output_of
+from mcbc_spark.cli.commands.history import open_for_models
+from mcbc_spark.cli.commands.tables import named, output_of
 from mcbc_spark.cli.console import show
 from mcbc_spark.cli.failures import BrokenInput
 from mcbc_spark.cli.files.as_written import as_written
@@ -35,7 +36,7 @@ def run(spark: SparkSession, settings: Settings) -> dict[str, Any]:
     hints = scoring_hints(
         model, named(settings, "id", "group"), budget_columns(model, settings) if settings["top"] else ()
     )
-    with open_input(spark, settings, hints, output=output) as table:
+    with open_for_models(spark, settings, [model], hints, output) as (table, (model,)):
         scored = with_scores(model, table, settings, observation := Observation())
         if isinstance(output, PartitionOutput):
             output.require_own_rows(table)

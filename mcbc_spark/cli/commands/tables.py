@@ -27,14 +27,15 @@ def open_input(
     """`output` is where the rows will be written, after `as_written`."""
     log.info("Reading %s", settings[which])
     csv = {field.name: settings[field.name.replace("_", "-")] for field in fields(CsvOptions)}
-    hints = replace(hints, condition=settings["where"] or "")
+    where = None if which == "history" else settings["where"]  # The rows to score have a past outside the condition.
+    hints = replace(hints, condition=where or "")
     if output:
         hints = replace(hints, output="csv" if output.is_csv else "typed")
     with open_table(
         spark,
         settings[which],
-        format=settings["format"],
-        where=settings["where"],
+        format=None if which == "history" else settings["format"],
+        where=where,
         csv=CsvOptions(**{name: value for name, value in csv.items() if value is not None}),
         hints=hints,
     ) as table:
@@ -45,11 +46,11 @@ def fitting_hints(settings: Settings) -> ColumnHints:
     """The columns that train, resample and evaluate use."""
     return ColumnHints(
         required=named(settings, "label"),
-        roles=named(settings, "label", "time", "weight", "scores", "group"),
+        roles=named(settings, "label", "time", "weight", "scores", "group", "entities"),
         features=named(settings, "features") or None,
         ignored=named(settings, "ignore"),
         ids=named(settings, "id"),
-        categories=named(settings, "categorical", "group", "text"),
+        categories=named(settings, "categorical", "group", "text", "entities"),
     )
 
 
@@ -60,7 +61,7 @@ def named(settings: Settings, *options: str) -> tuple[str, ...]:
 
 
 def output_of(spark: SparkSession, settings: Settings, path: str | None = None) -> Output:
-    inputs = [settings[name] for name in ("input", "test", "model", "config") if settings[name]] + (
+    inputs = [settings[name] for name in ("input", "test", "history", "model", "config") if settings[name]] + (
         settings["models"] or []
     )
     if partition := settings["replace-partition"]:

@@ -67,6 +67,22 @@ class NumberEncoder(ColumnEncoder):
 
 
 @dataclass(frozen=True)
+class HistoryEncoder(ColumnEncoder):
+    """A history feature, which scoring adds to the table before it is read."""
+
+    kind, accepts = "history", ("number",)
+
+    phrase: str = ""
+    """What it is, with {x} for its value."""
+
+    def encode(self, values: pa.Array) -> np.ndarray:
+        return _doubles(values)[:, None]
+
+    def describe(self, encoded: np.ndarray) -> str:
+        return f"history: {self.phrase.replace('{x}', 'x')}"
+
+
+@dataclass(frozen=True)
 class VectorEncoder(ColumnEncoder):
     """A Spark ML vector, or an array of numbers."""
 
@@ -158,7 +174,7 @@ class DateEncoder(ColumnEncoder):
     kind, accepts = "date", ("date", "timestamp")
 
     def encode(self, values: pa.Array) -> np.ndarray:
-        return _weekday(_clock_seconds(values, getattr(values.type, "tz", None)))[:, None]
+        return _weekday(clock_seconds(values, getattr(values.type, "tz", None)))[:, None]
 
     def describe(self, encoded: np.ndarray) -> str:
         return "weekday"
@@ -172,7 +188,7 @@ class TimestampEncoder(ColumnEncoder):
     """That of the session that trained. A value without a zone is taken as it is written."""
 
     def encode(self, values: pa.Array) -> np.ndarray:
-        seconds = _clock_seconds(values, values.type.tz and self.time_zone)
+        seconds = clock_seconds(values, values.type.tz and self.time_zone)
         return np.column_stack([seconds // 3600 % 24, _weekday(seconds)])
 
     def describe(self, encoded: np.ndarray) -> str:
@@ -185,7 +201,7 @@ class MomentEncoder(TimestampEncoder):
     kind = "moment"
 
     def encode(self, values: pa.Array) -> np.ndarray:
-        seconds = _clock_seconds(values, getattr(values.type, "tz", None) and self.time_zone)
+        seconds = clock_seconds(values, getattr(values.type, "tz", None) and self.time_zone)
         seconds = seconds // _DAY * _DAY if self.type == "date" else seconds
         return np.column_stack([seconds // 3600 % 24, _weekday(seconds), seconds])
 
@@ -208,7 +224,7 @@ def _weekday(seconds: np.ndarray) -> np.ndarray:
     return (seconds // _DAY + 3) % 7  # 1970 began on a Thursday, and Monday is 0.
 
 
-def _clock_seconds(values: pa.Array, zone: str | None) -> np.ndarray:
+def clock_seconds(values: pa.Array, zone: str | None) -> np.ndarray:
     """Seconds since 1970 on a clock in the zone."""
     moments = values.to_numpy(zero_copy_only=False).astype("datetime64[s]")
     seconds = moments.astype(np.int64)

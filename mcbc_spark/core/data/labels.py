@@ -1,5 +1,6 @@
 """From the user's label values to classes: 0 is the common one and, where there are two, 1 the rare."""
 
+import operator
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from mcbc_spark.core import limits
 from mcbc_spark.errors import UsageError
 
 NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
+CUT = re.compile(rf"\s*(<=|>=|<|>)\s*({NUMBER.pattern})\s*")
+COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _MISSING_WORDS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "-", "--", "."}
 _YES_OR_NO = {0, 1, "yes", "no", "y", "n"}
 

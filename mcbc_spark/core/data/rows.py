@@ -24,10 +24,11 @@ class Rows(ABC):
         """The batches that `step` gives for each batch. It never sees an empty one."""
 
     @abstractmethod
-    def regroup(self, step: GroupStep, groups: int, other: "Rows | None" = None) -> "Rows":
+    def regroup(self, step: GroupStep, groups: int, other: "Rows | None" = None, *, outer: bool = False) -> "Rows":
         """Call `step` on all rows that share a value of the column `group`, in key order.
 
-        With `other`, it also gets that side's rows of the group, and runs only where both have some.
+        With `other`, it also gets that side's rows of the group, and runs only where both have some or, with
+        `outer`, wherever this side has.
         `groups` is about how many there are. The caller keeps each one within bounds.
         """
 
@@ -118,12 +119,14 @@ class LocalRows(Rows):
     def flat_map(self, step: Step) -> Rows:
         return LocalRows(concat(step(self.batch) if self.batch else ()))
 
-    def regroup(self, step: GroupStep, groups: int, other: Rows | None = None) -> Rows:
+    def regroup(self, step: GroupStep, groups: int, other: Rows | None = None, *, outer: bool = False) -> Rows:
         if other is not None and not other.is_local:
-            return other.beside(self).regroup(step, groups, other)
+            return other.beside(self).regroup(step, groups, other, outer=outer)
         sides = [dict(side.collect().by_group()) for side in (self, other) if side is not None]
-        shared = [group for group in sides[0] if group in sides[-1]]
-        return LocalRows(concat(made for group in shared for made in step(*(side[group] for side in sides))))
+        shared = [group for group in sides[0] if outer or group in sides[-1]]
+        return LocalRows(
+            concat(made for group in shared for made in step(*(side.get(group, Batch()) for side in sides)))
+        )
 
     def union(self, other: Rows) -> Rows:
         return LocalRows(concat([self.batch, other.batch])) if isinstance(other, LocalRows) else other.union(self)

@@ -53,9 +53,7 @@ def choose_tree_features(
 
     graded = (at for at in ranked if len(np.unique(evenly_drawn[:500, at])) >= _LEAST_DISTINCT_VALUES)
     derived = DerivedFeatures.candidates(evenly_drawn, numbers, np.array(list(islice(graded, _LEADING_COLUMNS))))
-    gains = derived.by_pair(
-        _gain_shares(replace(features, derived=derived)(rows.values), rows.label > 0, _ROUNDS, seed)
-    )
+    gains = derived.by_pair(gain_shares(replace(features, derived=derived)(rows.values), rows.label > 0, _ROUNDS, seed))
     most = pairs or USUAL_PAIRS
     best = np.argsort(-gains, kind="stable")[:most]
     enriched = replace(features, derived=derived.with_pairs(best[gains[best] * most >= _LEAST_GAIN]))
@@ -90,12 +88,12 @@ def out_of_fold_log_odds(
 def _numbers_by_use(features: TreeFeatures, rows: Batch, seed: int) -> np.ndarray:
     """By their gain, and those without any by how far the classes' means lie apart."""
     count, columns = len(features.numbers), features(rows.values)
-    gains = _gain_shares(columns, rows.label > 0, max(_ROUNDS, count // _COLUMNS_A_ROUND), seed)[:count]
+    gains = gain_shares(columns, rows.label > 0, max(_ROUNDS, count // _COLUMNS_A_ROUND), seed)[:count]
     relevance = anova(class_moments(columns[:, :count].astype(np.float64), rows.label, 2))[0]
     return features.numbers[np.lexsort((-relevance, -gains))]
 
 
-def _gain_shares(columns: np.ndarray, rare: np.ndarray, rounds: int, seed: int) -> np.ndarray:
+def gain_shares(columns: np.ndarray, rare: np.ndarray, rounds: int, seed: int) -> np.ndarray:
     by_name = _probe_model(columns, rare, rounds, seed).get_score(importance_type="total_gain")
     gains = np.array([by_name.get(f"f{at}", 0.0) for at in range(columns.shape[1])])
     return gains / (gains.sum() or 1.0)

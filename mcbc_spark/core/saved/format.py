@@ -20,6 +20,7 @@ from mcbc_spark.core.encoding.target import TargetEncoding
 from mcbc_spark.core.encoding.text import TextScore
 from mcbc_spark.core.encoding.tree_features import DerivedFeatures, TreeFeatures
 from mcbc_spark.core.ensemble import AmountCosts, Ensemble, Member
+from mcbc_spark.core.history.definition import History, HistoryFeature
 from mcbc_spark.core.learners.boosting import Trees
 from mcbc_spark.core.learners.knn import CARRIED, KNNModel
 from mcbc_spark.core.model import Model
@@ -44,7 +45,7 @@ from mcbc_spark.core.saved.fields import (
 from mcbc_spark.core.saved.folder import Folder, checksum
 from mcbc_spark.core.selection.calibration import PlattScaling
 from mcbc_spark.core.selection.thresholds import OperatingPoints, ScoreCounts
-from mcbc_spark.report.facts import ColumnFacts, Curves, Elbow
+from mcbc_spark.report.facts import ColumnFacts, Curves, Elbow, Period
 from mcbc_spark.report.summaries import ModelSummary
 
 _DOUBLES, _INDICES, _NUMBERS, _TEXTS = array(np.float64), array(np.int64), list_of(NUMBER), list_of(TEXT)
@@ -99,6 +100,7 @@ COLUMN = by_kind(
     category=record(columns.CategoryEncoder, **_COLUMN, plain_decimals=FLAG),
     date=record(columns.DateEncoder, **_COLUMN),
     timestamp=record(columns.TimestampEncoder, **_COLUMN, time_zone=TEXT),
+    history=record(columns.HistoryEncoder, **_COLUMN, phrase=TEXT),
     unused=record(columns.UnusedColumn, **_COLUMN),
 )
 SCHEMA = record(Schema, columns=list_of(COLUMN))
@@ -164,6 +166,20 @@ _MEMBERS = list_of(
     record(Member, method=TEXT, weight=NUMBER, calibration=_CALIBRATION, predictor=PREDICTOR), numbered_folders=True
 )
 
+_HISTORY = record(
+    History,
+    **dict.fromkeys(("time", "time_zone"), TEXT),
+    **dict.fromkeys(("entities", "values", "classes"), _TEXTS),
+    **dict.fromkeys(("label", "cut", "row_id"), optional(TEXT)),
+    types=by_name(TEXT),
+    delay=optional(NUMBER),
+    features=list_of(
+        record(HistoryFeature, statistic=TEXT, entity=TEXT, window=NUMBER, value=optional(TEXT), other=optional(TEXT))
+    ),
+    start=NUMBER,
+    longest_gap=NUMBER,
+)
+
 _ELBOW = record(Elbow, ks=list_of(WHOLE), sse=_NUMBERS, k=WHOLE, clear=FLAG, engine=TEXT)
 _SUMMARY = record(
     ModelSummary,
@@ -179,6 +195,14 @@ _SUMMARY = record(
     notes=_TEXTS,
     warnings=_TEXTS,
     cautions=_TEXTS,
+    periods=list_of(
+        record(
+            Period,
+            **dict.fromkeys(("trained_from", "trained_until", "validated_from", "validated_until"), TEXT),
+            rare_rate=NUMBER,
+            average_precision=NUMBER,
+        )
+    ),
     settings=by_name(ANY_JSON),
     versions=by_name(TEXT),
     seconds=NUMBER,
@@ -207,6 +231,7 @@ MODEL = record(
     operating_points=("points", optional(record(OperatingPoints, thresholds=_DOUBLES, tp=_DOUBLES, fp=_DOUBLES))),
     score_counts=("counts", optional(record(ScoreCounts, scores=_DOUBLES, positives=_DOUBLES, negatives=_DOUBLES))),
     summary=_SUMMARY,
+    history=optional(_HISTORY),
     profile=optional(record(profile.Profile, rows=WHOLE, features=list_of(_FEATURE_PROFILE))),
 )
 TABLE_ENCODER = record(

@@ -55,10 +55,16 @@ def migrate(metadata: Json) -> Json:
         points = state.pop("points")
         state["ensemble"] = {"members": list(map(_member, state.pop("learners"))), "threshold": state.pop("threshold")}
         state["ensemble"] |= {"encodings": _NO_ENCODINGS, "costs": None}
-        state |= {"operating_points": points, "score_counts": points and _score_counts(points), "profile": None}
+        state |= {
+            "history": None,
+            "operating_points": points,
+            "score_counts": points and _score_counts(points),
+            "profile": None,
+        }
         state["summary"] = state["summary"] | {
             "settings": _settings(state["summary"]["settings"], metadata["paramMap"]),
             "cautions": [],
+            "periods": [],
             "model_id": metadata["checksum"][:12],
         }
     module, _, name = metadata["class"].rpartition(".")

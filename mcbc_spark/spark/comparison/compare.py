@@ -21,9 +21,11 @@ from mcbc_spark.report.summaries import ComparisonReport
 from mcbc_spark.spark.backend import engine_in, learner_named
 from mcbc_spark.spark.comparison.overlap import overlap_warnings
 from mcbc_spark.spark.context import ExecutionContext
+from mcbc_spark.spark.history.log import with_history
+from mcbc_spark.spark.history.training import read_for_training
 from mcbc_spark.spark.ml.params import Configurable
 from mcbc_spark.spark.reading.resolve import refuse_resampled
-from mcbc_spark.spark.reading.source import SparkSource, read_for_training, read_like, require_dataframe
+from mcbc_spark.spark.reading.source import SparkSource, read_like, require_dataframe
 from mcbc_spark.spark.storage.texts import write_texts
 
 P = ParamSpec("P")
@@ -129,8 +131,10 @@ def compare(
             if test is None:
                 splits = fold_splits(source, settings["folds"], settings["repeats"], config.time_gap)
             else:
+                features = [one.name for one in source.schema.used]
+                tested = with_history(test, source.history, dataset, features) if source.history else test
                 splits = given_split(
-                    source.data, read_like(context, source, test, config.seed), overlap_warnings(source, test)
+                    source.data, read_like(context, source, tested, config.seed), overlap_warnings(source, test)
                 )
             identity = checkpointDir and [__version__, settings, source.data.rows.fingerprint(), splits.fingerprint]
             runner = SplitRunner(splits, recipes, settings["scoreCols"] or [], config, engine)

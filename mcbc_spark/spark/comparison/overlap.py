@@ -1,13 +1,12 @@
 """Groups and times that a test table shares with the training table."""
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from mcbc_spark.core.data.names import ColumnNames
-from mcbc_spark.spark.columns import column, quoted
+from mcbc_spark.spark.columns import as_text
 from mcbc_spark.spark.reading.scan import time_column
 from mcbc_spark.spark.reading.source import SparkSource
-from mcbc_spark.spark.reading.values import kind_of
 
 
 def overlap_warnings(source: SparkSource, test: DataFrame) -> list[str]:
@@ -16,7 +15,7 @@ def overlap_warnings(source: SparkSource, test: DataFrame) -> list[str]:
         warnings.append(f"The test table has no column {name!r}, so its overlap with training was not checked.")
     if roles.group and roles.group in known:
         trained, tested = (
-            frame.select(_as_text(frame, name).alias("group"))
+            frame.select(as_text(frame, name).alias("group"))
             for frame, name in ((training, roles.group), (test, known.find(roles.group, "")))
         )
         rows, groups = (
@@ -35,12 +34,3 @@ def overlap_warnings(source: SparkSource, test: DataFrame) -> list[str]:
                 "which may flatter every method."
             )
     return warnings
-
-
-def _as_text(frame: DataFrame, name: str) -> Column:
-    """A whole number may come as a double or as text in the other table."""
-    text = column(name).cast("string")
-    if kind_of(frame.schema[name].dataType) != "number":
-        return text
-    exact = F.expr(f"try_cast({quoted(name)} AS decimal(38, 0))")
-    return F.when(exact.cast("double") == column(name).cast("double"), exact.cast("string")).otherwise(text)

@@ -9,16 +9,19 @@ from pyspark.sql import functions as F
 
 from mcbc_spark.core.ensemble import Ensemble
 from mcbc_spark.core.findings import check_result, profile_in
+from mcbc_spark.core.history.coverage import missing_history
 from mcbc_spark.core.reasons import Explainer
 from mcbc_spark.errors import UsageError
 from mcbc_spark.params.shared import HasModelId
 from mcbc_spark.report.check import CheckResult
 from mcbc_spark.spark.columns import column, private_name
+from mcbc_spark.spark.history.log import with_history
 from mcbc_spark.spark.ml.alerts import EXPECTED_LOSS, RANK, Budget, Segment, amount_in, row_hash, time_in
 from mcbc_spark.spark.ml.backtest import BackTest, run_back_test
 from mcbc_spark.spark.ml.checks import score_totals, tally_table
 from mcbc_spark.spark.ml.rare_event import RareEventModel
 from mcbc_spark.spark.ml.scoring import with_arrow
+from mcbc_spark.spark.ml.takes_history import TakesHistory
 from mcbc_spark.spark.reading.source import require_dataframe
 from mcbc_spark.spark.reading.values import Values
 
@@ -28,8 +31,8 @@ _EXPLAINED = (
 )
 
 
-class OperatingModel(RareEventModel, HasModelId):
-    _scoring_params = (*RareEventModel._scoring_params, "modelIdCol")
+class OperatingModel(RareEventModel, TakesHistory, HasModelId):
+    _scoring_params = (*RareEventModel._scoring_params, "modelIdCol", "historyTable")
 
     @property
     def modelId(self) -> str:
@@ -127,6 +130,9 @@ class OperatingModel(RareEventModel, HasModelId):
         segment = Segment.of(dataset, by, time) if by else None
         scored, decisions = dataset, []
         for model in models.values():
+            if model._learned.history and model._past(dataset.sparkSession) is None:
+                past = self._past(dataset.sparkSession)
+                model = model if past is None else model.withHistory(past)
             frame, probability, flagged = model._decided(*model._inputs(scored))
             kept = private_name(frame, "decision")
             scored = frame.select(
@@ -136,6 +142,13 @@ class OperatingModel(RareEventModel, HasModelId):
         roles = {"labelCol": labelCol, "weightCol": weightCol, "groupCol": groupCol}
         learned = {str(key): model._learned for key, model in models.items()}
         return run_back_test(dataset, scored, decisions, learned, roles, budget, segment)
+
+    def _inputs(self, dataset: DataFrame) -> tuple[DataFrame, Values, Ensemble]:
+        if history := self._learned.history:
+            if (past := self._past(dataset.sparkSession)) is None:
+                raise missing_history(history, "withHistory, historyTable or --history")
+            dataset = with_history(dataset, history, past, list(self.inputTypes))
+        return super()._inputs(dataset)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         return self._scored(dataset)

@@ -87,6 +87,8 @@ class Configurable(Params, HasSettings):
 
     def _value(self, name: str) -> Any:
         """A preset changes defaults only: what is set holds under it too."""
+        if name == "timeGap" and not self.isSet(name) and self.hasParam("labelDelay"):
+            return self._value("labelDelay") or DEFAULT.time_gap
         field = getattr(type(self), name).field
         if self.isSet(name) or getattr(self._preset, field, None) == getattr(DEFAULT, field, None):
             return self.getOrDefault(name)

@@ -25,9 +25,9 @@ from mcbc_spark.params.shared import OBJECTIVE_PARAMS, HasScores
 from mcbc_spark.report.summaries import ModelSummary
 from mcbc_spark.spark.columns import private_name, require_free_names
 from mcbc_spark.spark.context import ExecutionContext
+from mcbc_spark.spark.history.training import read_for_training
 from mcbc_spark.spark.ml.base import BaseModel
 from mcbc_spark.spark.ml.scoring import OUTPUT_PARAMS, output_names, with_outputs, with_scores
-from mcbc_spark.spark.reading.source import read_for_training
 from mcbc_spark.spark.reading.values import Values, values_of
 
 

@@ -1,6 +1,5 @@
 """The label as a column: its values, a cut on it, and each row's class."""
 
-import operator
 import re
 from decimal import Decimal
 from typing import Any
@@ -10,12 +9,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from mcbc_spark.core.data.labels import NUMBER, ClassOf, as_text, meaning
+from mcbc_spark.core.data.labels import COMPARISONS, CUT, NUMBER, ClassOf, as_text, meaning
 from mcbc_spark.errors import UsageError
 from mcbc_spark.spark.columns import column
-
-_CUT = re.compile(rf"\s*(<=|>=|<|>)\s*({NUMBER.pattern})\s*")
-_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def label_column(frame: DataFrame, name: str, positive: Any) -> Column:
@@ -26,13 +22,13 @@ def label_column(frame: DataFrame, name: str, positive: Any) -> Column:
     if isinstance(data_type, T.FractionalType):
         label = F.nanvl(label.cast("double"), F.lit(None))
     if cut := cut_of(frame, name, positive):
-        return _COMPARISONS[cut[1]](label, float(as_stored(frame, name, cut[2])))
+        return COMPARISONS[cut[1]](label, float(as_stored(frame, name, cut[2])))
     return label if isinstance(data_type, T.NumericType | T.BooleanType) else label.cast("string")
 
 
 def cut_of(frame: DataFrame, name: str, positive: Any) -> re.Match[str] | None:
     numeric = isinstance(frame.schema[name].dataType, T.NumericType)
-    return _CUT.fullmatch(positive) if numeric and isinstance(positive, str) else None
+    return CUT.fullmatch(positive) if numeric and isinstance(positive, str) else None
 
 
 def as_stored(frame: DataFrame, name: str, value: Any) -> Any:

@@ -13,7 +13,7 @@ from mcbc_spark.core.data import columns
 from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.data.schema import Roles, Schema
 from mcbc_spark.errors import UsageError
-from mcbc_spark.spark.columns import column
+from mcbc_spark.spark.columns import column, session_zone
 from mcbc_spark.spark.reading.slots import as_array, slot_names
 from mcbc_spark.spark.reading.values import kind_of
 
@@ -54,6 +54,8 @@ def resolve_columns(frame: DataFrame, settings: Mapping[str, Any]) -> tuple[Sche
             raise UsageError(f"{name!r} is a {fields[name].dataType.simpleString()}, which cannot be a feature.")
         else:
             dropped[name] = f"of type {fields[name].dataType.typeName()}"
+    if settings.get("entityCols") and not encoders:  # History will give the features, but a row needs some values.
+        encoders = [columns.UnusedColumn(f"{time}", "double")]
     schema, chosen = Schema(encoders), {encoder.name for encoder in encoders}
     unchosen = "not in inputCols" if inputs else "the vector `features` is used instead"
     dropped |= {name: unchosen for name in fields if name not in chosen and name not in dropped}
@@ -63,7 +65,7 @@ def resolve_columns(frame: DataFrame, settings: Mapping[str, Any]) -> tuple[Sche
             f"The columns make {schema.width:,} features, past the limit of {limits.MAX_FEATURES:,}. "
             "Choose fewer with inputCols, or shorten the vectors."
         )
-    require_features(schema, dropped)
+    require_features(schema, dropped, settings)
     label, weight, group, time, row_id = map(by_param.get, _ROLE_PARAMS)
     return schema, Roles(label, weight, group, time, row_id, tuple(scores)), dropped
 
@@ -77,8 +79,8 @@ def learns_encodings(settings: Mapping[str, Any]) -> bool:
     return reads_whole_dates(settings) and settings.get("targetEncoding", True)
 
 
-def require_features(schema: Schema, dropped: Mapping[str, str]) -> None:
-    if not schema.used:
+def require_features(schema: Schema, dropped: Mapping[str, str], settings: Mapping[str, Any]) -> None:
+    if not schema.used and not settings.get("entityCols"):
         reasons = "; ".join(f"{name!r}: {why}" for name, why in list(dropped.items())[:10])
         raise UsageError(f"No column is left to learn from ({reasons or 'there is none'}). Add features.")
 
@@ -109,7 +111,7 @@ def _encoder(
         encoder = columns.TextEncoder if asked == "text" else columns.LevelEncoder
         return encoder(name, type_name, 1, [[0, 1]], case_sensitive=bool(settings.get("caseSensitive")))
     if kind in ("date", "timestamp"):
-        zone = frame.sparkSession.sql("SELECT current_timezone()").collect()[0][0]
+        zone = session_zone(frame)
         if reads_whole_dates(settings):
             return columns.MomentEncoder(name, type_name, 3, [[0, 3]], zone)
         if kind == "date":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pyspark.sql import Column, DataFrame
@@ -20,13 +20,11 @@ from mcbc_spark.core.source import Source, empty_columns
 from mcbc_spark.errors import TableChanged, UsageError
 from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.reading.labels import class_column
-from mcbc_spark.spark.reading.resolve import learns_encodings, refuse_resampled, require_features, resolve_columns
+from mcbc_spark.spark.reading.resolve import learns_encodings, require_features, resolve_columns
 from mcbc_spark.spark.reading.scan import ClassCounts, Scan
 from mcbc_spark.spark.reading.values import kind_of, values_of
 from mcbc_spark.spark.rows import SparkRows
 from mcbc_spark.spark.stability import cached_if_it_changes, pinned
-
-Result = TypeVar("Result")
 
 _NAMING_FEATURES = ("inputCols", "categoricalCols", "textCols")
 _KEY_BYTES = 48
@@ -56,23 +54,6 @@ def require_dataframe(table: object) -> None:
         kind = f"{type(table).__module__.partition('.')[0]}.{type(table).__name__}"
         remedy = "table.to_spark()" if hasattr(type(table), "to_spark") else "spark.createDataFrame(table)"
         raise UsageError(f"A Spark DataFrame is needed, not a {kind}. Convert it with {remedy}.")
-
-
-def read_for_training(
-    context: ExecutionContext,
-    frame: DataFrame,
-    settings: Mapping[str, Any],
-    train: Callable[[SparkSource], Result],
-    *,
-    many_classes: bool = False,
-) -> Result:
-    """Training reads the table again, and starts afresh on a cached copy if it has changed by then."""
-    refuse_resampled(frame, settings)
-    if settings["timeGap"] and not settings["timeCol"]:
-        raise UsageError("timeGap needs a timeCol to leave a gap in. Name one, or drop the gap.")
-    return cached_if_it_changes(
-        context, frame, lambda f: train(read_table(context, f, settings, many_classes=many_classes))
-    )
 
 
 def read_table(
@@ -120,20 +101,21 @@ def read_table(
                 break
             # An id makes copies look different, which would let them straddle folds: read again without it.
             dropped, schema = dropped | review.ids, review.schema
-            require_features(schema, dropped)
+            require_features(schema, dropped, settings)
         data = with_review(data, review)
         if not data.rows.is_local:
             data = replace(data, rows=SparkRows.of_frame(context, keyed, values_of(frame, review.schema).decode))
         dropped = dropped | empty_columns(data)
-        require_features(schema.without(dropped), dropped)
+        require_features(schema.without(dropped), dropped, settings)
+        dated = bool(roles.time) and kind_of(frame.schema[roles.time or ""].dataType) != "number"
         facts = frame.columns, dropped, counted.unlabelled, review.notes, named
-        return SparkSource(data, roles, *facts, scan, counted.class_of, carried, idle)
+        return SparkSource(data, roles, *facts, scan, counted.class_of, carried, idle, dated=dated)
 
     return cached_if_it_changes(context, pinned(context, frame, joins_back=joins_back), read)
 
 
 def read_like(context: ExecutionContext, source: SparkSource, frame: DataFrame, seed: int) -> Rows:
-    """Another table's labelled rows, read with the source's features and its classes."""
+    """Another table's labelled rows, read with the source's features, which it must have, and its classes."""
     roles, known, labels = source.roles, ColumnNames(frame.columns), source.data.labels
     label, weight = (
         name and known.find(name, f"the {role} of the test table")

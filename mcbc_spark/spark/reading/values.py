@@ -116,7 +116,7 @@ def values_of(frame: DataFrame, schema: Schema, **others: Column) -> Values:
             as_text = isinstance(data_type, T.LongType) and encoder.type != "boolean"
             levels.append(f"{f'string({sent})' if as_text else sent} AS c{len(levels)}")
             sent = f"isnull({sent})"  # Spark's hash skips nulls, which would make some different rows equal.
-        elif encoder.kind != "number":
+        elif encoder.kind not in ("number", "history"):
             zoned = encoder.kind != "date" and isinstance(data_type, T.TimestampType)
             moments.append((encoder, span, pa.timestamp("s", "UTC" if zoned else None)))
             clock = f" + 3600 * hour({sent}) + 60 * minute({sent}) + second({sent})" * (encoder.kind != "date")
