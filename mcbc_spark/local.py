@@ -150,7 +150,7 @@ class LocalModel:
         for start in range(0, count, step):
             absent = pa.nulls(min(step, count - start))
             given = {
-                span.start: columns[c.name].slice(start, step) if c.name in columns else absent for c, span in spans
+                span.start: columns[c.name].slice(start, step) if c.kind != "unused" else absent for c, span in spans
             }
             values = np.hstack([c(given[span.start]) for c, span in spans])
             yield with_texts(values, {span.start: given[span.start] for c, span in spans if isinstance(c, with_text)})

@@ -93,11 +93,10 @@ def test_table_encoder_keeps_labels_out_in_a_cross_validator(spark, signal, para
     tuned = CrossValidator(estimator=pipeline, estimatorParamMaps=[{}], evaluator=evaluator, numFolds=2).fit(table)
     tuned.bestModel.save(str(tmp_path / "model"))
     on_its_own_rows = evaluator.evaluate(type(tuned.bestModel).load(str(tmp_path / "model")).transform(table))
-    print(tuned.avgMetrics, on_its_own_rows)
-    assert tuned.avgMetrics[0] > 0.68 if signal else max(tuned.avgMetrics[0], on_its_own_rows) < 0.58, (
-        tuned.avgMetrics,
-        on_its_own_rows,
-    )
+    if signal:
+        assert tuned.avgMetrics[0] > 0.68
+    else:  # A regression on a dozen features fits its own rows a little. A leak would give 0.8 or more.
+        assert tuned.avgMetrics[0] < 0.56 and on_its_own_rows < 0.62
 
 
 def test_wide_one_hot_columns_make_sparse_vectors_with_the_same_values(spark, monkeypatch):
