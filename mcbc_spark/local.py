@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from numbers import Number
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -16,9 +16,11 @@ from mcbc_spark.core.data.batch import Batch, batch_from_arrow, concat, with_tex
 from mcbc_spark.core.data.columns import CategoryEncoder, ColumnEncoder, MomentEncoder, NumberEncoder, TextEncoder
 from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.data.rows import LocalRows, Rows
+from mcbc_spark.core.ensemble import Ensemble
 from mcbc_spark.core.findings import check_result, profile_in, score_tally
 from mcbc_spark.core.history.coverage import missing_history
 from mcbc_spark.core.history.in_memory import history_columns
+from mcbc_spark.core.learners.few_rows import FEW_ROWS, for_few_rows
 from mcbc_spark.core.model import Model
 from mcbc_spark.core.reasons import Explainer
 from mcbc_spark.core.saved.folder import Folder, loading, read_metadata
@@ -133,8 +135,13 @@ class LocalModel:
     def _predictions(self, flagged: np.ndarray) -> np.ndarray:
         return np.array(self._model.labels.predictions)[flagged.astype(int)]
 
+    @cached_property
+    def _for_few_rows(self) -> Ensemble:
+        return for_few_rows(self._model.ensemble)
+
     def _score(self, batch: Batch) -> Batch:
-        return self._model.ensemble.score(LocalRows(batch)).only("score", "flagged").collect()
+        ensemble = self._for_few_rows if len(batch) <= FEW_ROWS else self._model.ensemble
+        return ensemble.score(LocalRows(batch)).only("score", "flagged").collect()
 
     def _scored(self, rows: Table, history: Table | None) -> Batch:
         return concat(map(self._score, self._batches(rows, history))) or Batch(

@@ -29,8 +29,6 @@ _REGULARISED = {
     "reg_lambda": 1.0,
 }
 _TOTAL_STEP = 48
-_ROWS_A_THREAD = 64
-"""XGBoost gives a thread blocks of this many rows."""
 _LEAST_MULTICLASS_ROUNDS = 50
 _LIBRARY_ROUNDS = 100
 _ALIASES = {
@@ -63,18 +61,12 @@ class Trees(Predictor):
     def booster(self) -> xgboost.Booster:
         return xgboost.Booster(model_file=bytearray(self.model))
 
-    @cached_property
-    def _one_thread(self) -> xgboost.Booster:
-        """For a few rows, which would wait far longer for a second thread on a busy machine than they take."""
-        return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.model))
-
     @property
     def tree_count(self) -> int:
         return int(re.search(rb'"num_trees":"(\d+)"', self.model)[1])  # type: ignore[index]
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
-        booster = self._one_thread if len(values) <= _ROWS_A_THREAD else self.booster
-        found = booster.inplace_predict(self.features(values), validate_features=False)
+        found = self.booster.inplace_predict(self.features(values), validate_features=False)
         return found if found.ndim == 2 else np.column_stack([1 - found, found])
 
     def predict(self, rows: Rows) -> Rows:
