@@ -17,10 +17,10 @@ from mcbc_spark.core.data.columns import CategoryEncoder, ColumnEncoder, MomentE
 from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.data.rows import LocalRows, Rows
 from mcbc_spark.core.ensemble import Ensemble
+from mcbc_spark.core.few_rows import FEW_ROWS, for_few_rows
 from mcbc_spark.core.findings import check_result, profile_in, score_tally
 from mcbc_spark.core.history.coverage import missing_history
 from mcbc_spark.core.history.in_memory import history_columns
-from mcbc_spark.core.learners.few_rows import FEW_ROWS, for_few_rows
 from mcbc_spark.core.model import Model
 from mcbc_spark.core.reasons import Explainer
 from mcbc_spark.core.saved.folder import Folder, loading, read_metadata

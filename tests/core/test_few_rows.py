@@ -12,10 +12,10 @@ from tests.tables import planted
         {"k": 1},
         {"k": 3},
         {"k": 2, "preset": "paper", "xgboostParams": {"n_estimators": 10}},
-        {"k": 2, "xgboostParams": {"n_estimators": 8, "num_parallel_tree": 2, "tree_method": "exact", "gamma": 3}},
+        {"k": 2, "xgboostParams": {"n_estimators": 8, "num_parallel_tree": 2, "gamma": 3}},
         {"k": 1, "xgboostParams": {"n_estimators": 2, "gamma": 1e9}},
     ],
-    ids=["binary", "multi-class", "paper", "pruned forest", "no splits"],
+    ids=["binary", "multi-class", "paper", "forest", "no splits"],
 )
 def test_a_few_rows_get_the_scores_that_xgboost_gives_them_among_many(params):
     frame = planted(800).drop(columns="cause")

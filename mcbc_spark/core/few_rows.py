@@ -14,7 +14,7 @@ from mcbc_spark.core.ensemble import Ensemble
 from mcbc_spark.core.learners.base import Predictor
 from mcbc_spark.core.learners.boosting import Trees
 
-FEW_ROWS = 4
+FEW_ROWS = 8
 _EXTREMES, _LARGEST_POWER = np.array([np.inf, -np.inf], np.float32), np.float32(88.7)
 _BASE_SCORE = np.float32(0.5)
 """Every booster is trained with it. For a binary one it is a probability, and so a margin of 0."""
