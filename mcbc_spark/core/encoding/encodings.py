@@ -60,7 +60,7 @@ class Encodings:
         if not self:
             return batch
         part = self.parts.of(batch) if self.parts else np.zeros(len(batch), dtype=np.int64)
-        values = np.hstack([batch.values, *(one(batch, part) for one in self.added)], dtype=np.float64)
+        values = np.concatenate([batch.values, *(one(batch, part) for one in self.added)], axis=1, dtype=np.float64)
         if rescaled := list(self.rescaling.features):
             with np.errstate(over="ignore"):
                 values[:, rescaled] = (values[:, rescaled] - self.rescaling.offsets) / self.rescaling.scales

@@ -23,7 +23,7 @@ from mcbc_spark.spark.ml.rare_event import RareEventModel
 from mcbc_spark.spark.ml.scoring import with_arrow
 from mcbc_spark.spark.ml.takes_history import TakesHistory
 from mcbc_spark.spark.reading.source import require_dataframe
-from mcbc_spark.spark.reading.values import Values
+from mcbc_spark.spark.reading.values import Values, values_of
 
 REASONS = "reasons"
 _EXPLAINED = (
@@ -198,11 +198,14 @@ class OperatingModel(RareEventModel, TakesHistory, HasModelId):
     def _checked(self, dataset: DataFrame, *, scores: bool) -> CheckResult:
         _require_stored(dataset, "checked")
         profile = profile_in(self._learned)
-        frame, values, ensemble = self._inputs(dataset)
-        tally, totals = tally_table(frame, values, profile, ensemble if scores and ensemble.in_memory else None)
-        if scores and not ensemble.in_memory:  # The rows must go to the model, which takes a pass of its own.
-            totals = self._totals(dataset)
-        return check_result(self._learned, tally, totals)
+        model = self._learned
+        if scores and model.ensemble.in_memory:
+            frame, values, ensemble = self._inputs(dataset)
+            return check_result(model, *tally_table(frame, values, profile, ensemble))
+        # History has no profile, so it is not computed. A model that is too large to travel scores in its own pass.
+        values = values_of(dataset, model.schema.without(model.history.names if model.history else ()))
+        tally, totals = tally_table(dataset, values, profile, None)[0], self._totals(dataset) if scores else None
+        return check_result(model, tally, totals)
 
     def _totals(self, dataset: DataFrame) -> np.ndarray:
         frame, probability, flagged = self._decided(*self._inputs(dataset))
