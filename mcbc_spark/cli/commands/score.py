@@ -48,12 +48,8 @@ def run(spark: SparkSession, settings: Settings) -> dict[str, Any]:
         for warning in findings.with_scores(check, model._learned, totals).drift_warnings:
             log.warning("%s", warning)
     rows, flagged = map(int, totals[:2])
-    kept = (
-        f" Only the top {settings['top']:,}{' per ' + settings['per'] if settings['per'] else ''} were written."
-        if settings["top"]
-        else ""
-    )
-    show(f"Model {model.modelId} read {counted(rows, 'row')} and flagged {flagged:,}.{kept}\nScores: {output.path}")
+    written = "Alerts" if settings["top"] else "Scores"
+    show(f"Model {model.modelId} read {counted(rows, 'row')} and flagged {flagged:,}.\n{written}: {output.path}")
     return {"model_id": model.modelId, "threshold": model.threshold, "rows": rows, "flagged": flagged, "check": check}
 
 
