@@ -35,4 +35,4 @@ def fit_on_windows(log: DataFrame, params: Mapping[str, Any], labels_before: str
     featured = with_windows(log, params).where(F.col(params["timeCol"]) < labels_before)
     inputs = [*params["valueCols"], *featured.columns[len(log.columns) :]]
     vectors = VectorAssembler(inputCols=inputs, outputCol="features", handleInvalid="keep").transform(featured)
-    SparkXGBClassifier(label_col=params["labelCol"], num_workers=machine.CORES).fit(vectors)
+    SparkXGBClassifier(label_col=params["labelCol"], num_workers=machine.CORES, verbose=False).fit(vectors)

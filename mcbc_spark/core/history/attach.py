@@ -3,7 +3,7 @@
 A small log travels to the rows. A large one is split by entity, and a busy entity by time as well.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -17,6 +17,7 @@ from mcbc_spark.core.data.rows import LocalRows, Rows
 from mcbc_spark.core.history.definition import History, HistoryFeature
 from mcbc_spark.core.history.log import counted_once, entity_column, value_column
 from mcbc_spark.core.history.windows import SortedLog, limbs_of
+from mcbc_spark.core.threads import cores, in_threads
 
 _SURVEYED_ROWS = 200_000
 _BUSY_GROUPS = 1.5
@@ -30,6 +31,8 @@ class Log:
     count: int
     survey: Batch
     """Evenly drawn rows, with the earliest and the latest of the input and of the history."""
+    sorted_logs: dict[tuple[str, ...], SortedLog] = field(default_factory=dict)
+    """Kept between calls in this process."""
 
     @classmethod
     def of(cls, rows: Rows, count: int, row_bytes: int, most_bytes: int) -> "Log":
@@ -53,7 +56,7 @@ def feature_column(history: History, feature: HistoryFeature) -> str:
 def attach(history: History, rows: Rows, log: Log, groups: int) -> Rows:
     """Add each feature's column to rows that have the log's columns. `groups` is for a log that is in Spark."""
     if log.rows.is_local and groups <= 1:
-        return rows.in_batches_of(limits.GROUP_BYTES).map(_Lookup(history, history.features, log.rows.collect()))
+        return rows.map(_Lookup(history, log.rows.collect(), log.sorted_logs if rows.is_local else {}))
     for entity in history.entities:
         if features := [one for one in history.features if one.entity == entity]:
             rows = _by_entity(history.keeping(features), entity, rows, log, groups)
@@ -65,18 +68,19 @@ class _Lookup:
     """Sorts the log where it is first called, since the sorted forms are much larger to send."""
 
     history: History
-    features: Sequence[HistoryFeature]
     log: Batch
     sorted_logs: dict[tuple[str, ...], SortedLog] = field(default_factory=dict)
 
     def __call__(self, rows: Batch) -> Batch:
-        for key in dict.fromkeys(one.key for one in self.features):
+        def of_key(key: tuple[str, ...]) -> dict[str, np.ndarray]:
             if key not in self.sorted_logs:
                 self.sorted_logs[key] = SortedLog(self.log, key)
-            features = [one for one in self.features if one.key == key]
+            features = [one for one in self.history.features if one.key == key]
             found = self.sorted_logs[key].features(self.history, features, rows)
-            rows = rows.add(**{feature_column(self.history, f): one for f, one in zip(features, found, strict=True)})
-        return rows
+            return {feature_column(self.history, one): column for one, column in zip(features, found, strict=True)}
+
+        by_key = in_threads(of_key, list(dict.fromkeys(one.key for one in self.history.features)), cores())
+        return rows.add(**{name: column for columns in by_key for name, column in columns.items()})
 
 
 @dataclass(frozen=True)
@@ -121,7 +125,7 @@ def _by_entity(history: History, entity: str, rows: Rows, log: Log, groups: int)
 
     def look_up(rows: Batch, events: Batch) -> list[Batch]:
         nobody = log_row.add(**{routes.column: np.zeros(1, dtype=np.int64)})
-        return _Lookup(history, history.features, counted_once(events or nobody))(rows).split(limits.BATCH_BYTES)
+        return _Lookup(history, counted_once(events or nobody))(rows).split(limits.BATCH_BYTES)
 
     log_row = log.survey.only(*needed).take(np.arange(1))
     return rows.add("group", routes.group).regroup(look_up, routes.count, events, outer=True)

@@ -23,12 +23,14 @@ def limbs_of(values: np.ndarray) -> np.ndarray:
 
     Sums of integers are exact. A running total of floats would let other rows, even later ones, round a window's sum.
     """
-    present = np.isfinite(values)
-    rest, limbs = np.where(present, values, 0).clip(-_LARGEST_VALUE, _LARGEST_VALUE), [present]
-    for unit in _LIMB_UNITS:
-        limbs.append(np.trunc(rest / unit))
-        rest -= limbs[-1] * unit
-    return np.array(limbs, dtype=np.int64).T
+    limbs = np.zeros((1 + len(_LIMB_UNITS), len(values)), dtype=np.int64)
+    limbs[0] = present = np.isfinite(values)
+    rest = np.where(present, values, 0).clip(-_LARGEST_VALUE, _LARGEST_VALUE)
+    for digits, unit in zip(limbs[1:], _LIMB_UNITS, strict=True):
+        if max(rest.max(initial=0), -rest.min(initial=0)) >= unit:
+            np.multiply(rest, 1 / unit, out=digits, casting="unsafe")
+            rest -= digits * unit
+    return limbs.T
 
 
 def key_of(rows: Batch, entities: Sequence[str]) -> np.ndarray:
@@ -119,7 +121,9 @@ class SortedLog:
         return self._once(("column", name), lambda: column.take(self._order, axis=0))
 
     def _has_label(self, labels: Sequence[int]) -> np.ndarray:
-        return np.isin(self._column("known"), labels) if labels else np.ones(len(self._log), dtype=bool)
+        if not labels:
+            return np.ones(len(self._log), dtype=bool)
+        return self._column("known") >= 0 if len(labels) == 2 else self._column("known") == labels[0]
 
     def _running_limbs(self, value: str) -> list[np.ndarray]:
         """A limb that is 0 in every row is left empty."""
@@ -141,4 +145,6 @@ class SortedLog:
 
 
 def _running(counts: np.ndarray) -> np.ndarray:
-    return np.r_[0, np.cumsum(counts, dtype=np.int64)]
+    totals = np.zeros(len(counts) + 1, dtype=np.int64)
+    np.cumsum(counts, out=totals[1:])
+    return totals

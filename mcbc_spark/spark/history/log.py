@@ -106,6 +106,7 @@ def _attached(context: ExecutionContext, frame: DataFrame, history: History, log
     plain = frame.select(log_struct(frame, history), "*").toDF(
         "log", *(own := [f"c{at}" for at in range(len(frame.columns))])
     )
+    plain = plain.coalesce(context.slots) if log.rows.is_local else plain  # Each task sorts the whole log.
     rows = SparkRows.of_frame(context, plain.select("log", F.struct(*own).alias("passthrough")))
     rows_with_log = rows.map(lambda batch: _read(history, True, batch).add(passthrough=batch.passthrough))
     groups = group_count(context, history, log, 16 * len(own) + 8 * len(history.features))
