@@ -35,12 +35,15 @@ def race(spark: SparkSession, table: RawTable, data: Path, work: Path, splits: i
         frame[tested].to_parquet(path, index=False)
         scored: Any = model.transform(spark.read.parquet(path)).select(table.label, "positiveProbability").toPandas()
         started = time.monotonic()
-        theirs = catboost_scores(features, target, np.flatnonzero(~tested), np.flatnonzero(tested))
+        theirs = catboost_scores(features, target, *(rows := (np.flatnonzero(~tested), np.flatnonzero(tested))))
+        their_seconds, dated = time.monotonic() - started, features.select_dtypes("datetime").shape[1]
+        with_times = catboost_scores(features, target, *rows, absolute_times=True) if dated else theirs
         yield {
             "table": table.name,
-            "CatBoost (s)": time.monotonic() - started,
+            "CatBoost (s)": their_seconds,
             "Ours (s)": seconds,
             "CatBoost": average_precision_score(target[tested], theirs),
+            "With absolute times": average_precision_score(target[tested], with_times),
             "Ours": average_precision_score(scored[table.label] == table.rare, scored.positiveProbability),
             "Our summary": model.summary.metrics["average_precision"],
         }

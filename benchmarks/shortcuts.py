@@ -12,7 +12,7 @@ from unittest.mock import patch
 from pyspark.sql import DataFrame, SparkSession
 
 from benchmarks import machine
-from mcbc_spark import ADASYN, SMOTE, MCBCClassifier, compare
+from mcbc_spark import ADASYN, SMOTE, HistoryFeatures, MCBCClassifier, TableEncoder, compare
 
 _TABLES = {
     "small": (10_000, 12, 0.05),
@@ -20,6 +20,7 @@ _TABLES = {
     "long": (2_000_000, 30, 0.001),
     "many rare": (200_000, 12, 0.25),
     "broad": (10_000, 150, 0.03),
+    "log": (500_000, 4, 0.01),
     "wide": (20_000, 1_000, 0.02),
 }
 """Rows, columns and the rare share."""
@@ -36,6 +37,19 @@ def folds(table: DataFrame) -> str:
 
 def smote(table: DataFrame, **params: Any) -> str:
     SMOTE(**params).fitResample(table)
+    return ""
+
+
+def encode(table: DataFrame) -> str:
+    """Of twelve categories, each with 64 one-hot slots."""
+    levels = table.selectExpr(*(f"string(int(20 * x{at})) c{at}" for at in range(12)))
+    machine.drain(TableEncoder().fit(levels).transform(levels))
+    return ""
+
+
+def history(table: DataFrame) -> str:
+    stage = HistoryFeatures(entityCols=["card", "shop"], timeCol="x2", valueCols=["x3"], historyWindows=[0.1, 1])
+    machine.drain(stage.transform(table.selectExpr("*", "int(1000 * x0) card", "int(100 * x1) shop")))
     return ""
 
 
@@ -70,6 +84,8 @@ SHORTCUTS = [
     Shortcut("Fewer folds for many rare rows", "many rare", fit, {"enoughRareRows": 0}),
     Shortcut("The IVF index", "many rare", smote, {"exactRows": 10**9}),
     Shortcut("Resampling in process", "many rare", smote, {"engine": "spark"}),
+    _off("Sparse one-hot vectors", "many rare", encode, "spark.ml.table_encoder._SPARSE_FROM_INDICATORS", 10**6),
+    _off("Sending a small log to the rows", "log", history, "core.limits.BROADCAST_BYTES", 0),
     _off("Screening a wide table's columns", "wide", fit, "core.encoding.screening._AFFORDABLE_VALUES", 10**15),
 ]
 
@@ -101,10 +117,11 @@ def timed(shortcut: Shortcut, table: DataFrame, runs: int, *, on: bool) -> str:
 def main() -> None:
     parser = machine.parser_with_work_folder(__doc__)
     machine.add_selection(parser, "--tables", _TABLES)
+    machine.add_selection(parser, "--works", list(dict.fromkeys(one.work.__name__ for one in SHORTCUTS)))
     parser.add_argument("--runs", type=int, default=1, help="how often each is timed")
     arguments = parser.parse_args()
     spark, lines, usual = machine.spark_on(machine.LOCAL), [], {}
-    for one in (one for one in SHORTCUTS if one.table in arguments.tables):
+    for one in (one for one in SHORTCUTS if one.table in arguments.tables and one.work.__name__ in arguments.works):
         table = table_in(spark, machine.work_folder(arguments), one.table, arguments.scale)
         if (one.table, one.work) not in usual:
             timed(one, table, 1, on=True)  # to warm up

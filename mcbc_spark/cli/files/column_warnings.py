@@ -12,6 +12,7 @@ from mcbc_spark.cli.files.dates import Moment
 from mcbc_spark.cli.files.number_parser import Number, is_code
 from mcbc_spark.cli.files.parsers import Parser, Text
 from mcbc_spark.core.data.names import name_key
+from mcbc_spark.core.data.spelling import spelling
 
 log = logging.getLogger("mcbc_spark")
 
@@ -63,6 +64,6 @@ def _near_duplicates(levels: list[str]) -> tuple[str, str] | None:
     seen: dict[str, str] = {}
     for level in levels:
         first = seen.setdefault(_without_styling(level), level)
-        if first != level:
+        if spelling(first, False, True) != spelling(level, False, True):
             return first, level
     return None
