@@ -28,7 +28,8 @@ _DAYS = (1 / 1_440, 1 / 144, 1 / 24, 1 / 8, 1 / 2, 1, 3, 7, 14, 30, 90, 365)
 _UNITS = tuple(step * 10.0**power for power in range(-9, 19) for step in (1, 3))
 _LONGEST_SHARE_OF_THE_LOG = 1 / 4
 _SHORTEST_SHARE_OF_A_GAP = 1 / 20
-_MOST_WINDOWS, _MOST_VALUES, _MOST_FEATURES = 7, 8, 32
+MOST_FEATURES = 32
+_MOST_WINDOWS, _MOST_VALUES = 7, 8
 _ROWS_A_CLASS, _ROUNDS, _BINS = 8_000, 40, 16
 _LEAST_GAIN = 0.002
 _BUSY_ROWS_A_WINDOW = 1_000
@@ -147,5 +148,5 @@ def _helpful(data: Dataset, candidates: np.ndarray, seed: int) -> np.ndarray:
         return np.array([signal.argmax()])
     columns = np.hstack([candidates[:, eligible], TreeFeatures.fit(encoded)(rows.values)], dtype=np.float32)
     gains = gain_shares(columns, rows.label == 1, _ROUNDS, seed)[: len(eligible)]
-    best = np.argsort(-gains, kind="stable")[: np.clip((gains >= _LEAST_GAIN).sum(), 1, _MOST_FEATURES)]
+    best = np.argsort(-gains, kind="stable")[: np.clip((gains >= _LEAST_GAIN).sum(), 1, MOST_FEATURES)]
     return eligible[np.sort(best)]

@@ -63,6 +63,7 @@ def _identities(history: History, log: Batch, sides: list[Columns]) -> np.ndarra
     shared = set(sides[0]).intersection(*sides[1:])
     content = log["instant"].view(np.int64)
     others = sorted(shared - {history.time, history.label, history.row_id, *history.entities})
+    others = [name for name in others if not any(pa.types.is_nested(side[name].type) for side in sides)]
     for keys in (
         *(log[entity_column(n)] for n in history.entities),
         *(_keys(n, [s[n] for s in sides], exact=False) for n in others),

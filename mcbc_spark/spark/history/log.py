@@ -18,7 +18,7 @@ from mcbc_spark.core.history.coverage import require_coverage
 from mcbc_spark.core.history.definition import History
 from mcbc_spark.core.history.log import read_struct, refuse_mixed_keys
 from mcbc_spark.errors import UsageError
-from mcbc_spark.spark.columns import as_text, column, require_free_names
+from mcbc_spark.spark.columns import as_text, column
 from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.reading.resolve import refuse_resampled
 from mcbc_spark.spark.reading.scan import time_column
@@ -83,7 +83,7 @@ def with_history(frame: DataFrame, history: History, past: DataFrame | None, fea
     """The table, with a column for each feature. The log is read now, and the features are computed lazily."""
     if frame.isStreaming or (past is not None and past.isStreaming):
         raise UsageError("History needs stored rows. Score a stream inside foreachBatch, with withHistory.")
-    require_free_names(frame, {f"the name of {name!r}": name for name in history.names})
+    require_free_feature_names(frame, history)
     with ExecutionContext(frame.sparkSession, "history") as context:
         context.progress("Reading the history")
         frame = pinned(context, frame)
@@ -99,6 +99,11 @@ def with_history(frame: DataFrame, history: History, past: DataFrame | None, fea
         require_coverage(history, log.survey)
         context.keep_cached(frame)
         return _attached(context, frame, history, log)
+
+
+def require_free_feature_names(frame: DataFrame, history: History) -> None:
+    if taken := [name for name in history.names if name.casefold() in map(str.casefold, frame.columns)]:
+        raise UsageError(f"The table already has a column {taken[0]!r}, which history adds. Rename or drop it.")
 
 
 def _attached(context: ExecutionContext, frame: DataFrame, history: History, log: Log) -> DataFrame:

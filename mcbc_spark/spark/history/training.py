@@ -10,13 +10,13 @@ from pyspark.sql import functions as F
 from mcbc_spark.core import limits
 from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.encoding.tree_features import RANKED_LEVELS
-from mcbc_spark.core.history.choice import Pace, value_columns, with_history
+from mcbc_spark.core.history.choice import MOST_FEATURES, Pace, value_columns, with_history
 from mcbc_spark.core.history.definition import History
 from mcbc_spark.core.history.late_labels import refuse_late_labels
 from mcbc_spark.errors import UsageError
-from mcbc_spark.spark.columns import column, private_name, require_free_names, session_zone
+from mcbc_spark.spark.columns import column, private_name, session_zone
 from mcbc_spark.spark.context import ExecutionContext
-from mcbc_spark.spark.history.log import group_count, log_of, log_struct
+from mcbc_spark.spark.history.log import group_count, log_of, log_struct, require_free_feature_names
 from mcbc_spark.spark.reading.labels import cut_of
 from mcbc_spark.spark.reading.resolve import CARRIED_MARK, refuse_resampled
 from mcbc_spark.spark.reading.scan import time_column
@@ -132,8 +132,8 @@ def _with_entities(
         count,
         limits.COLLECTED_BYTES if source.data.rows.is_local else limits.BROADCAST_BYTES,
     )
-    groups = group_count(context, history, log, source.data.row_bytes + 8 * 32)
+    groups = group_count(context, history, log, source.data.row_bytes + 8 * MOST_FEATURES)
     data, history = with_history(source.data, history, log, pace, settings["historyWindows"], groups, settings["seed"])
-    require_free_names(frame, {f"the name of {name!r}": name for name in history.names})
+    require_free_feature_names(frame, history)
     dropped = source.dropped | dict.fromkeys(many, "an entity, read through its history")
     return replace(source, data=data, dropped=dropped, column_order=[*frame.columns, *history.names], history=history)
