@@ -53,7 +53,6 @@ def precision(table: RawTable, training: DataFrame, log: DataFrame, test: DataFr
     model = MCBCClassifier(**table.params).fit(training)
     scored: Any = model.withHistory(log).transform(test).select(table.label, "positiveProbability").toPandas()
     found = average_precision_score(scored[table.label], scored.positiveProbability)
-    print(model.summary, flush=True)
     return [f"Average precision on {table.name}, {len(scored):,} test rows", f"{found:.3f}", "", ""]
 
 
@@ -122,8 +121,9 @@ def main() -> None:
     }
     parts: dict[str, Any] = {"quality": quality, "features": features, "fit": fit}
     parts["growth"] = partial(growth, path=work / "ten-handbooks")
-    lines = [line for name in arguments.parts for line in parts[name](spark, logs)]
-    print(machine.markdown(["Work", "Ours", "Beside", "Ratio"], lines))
+    print(machine.markdown(["Work", "Ours", "Beside", "Ratio"], []))
+    for line in (line for name in arguments.parts for line in parts[name](spark, logs)):
+        print(f"| {' | '.join(line)} |", flush=True)
 
 
 if __name__ == "__main__":

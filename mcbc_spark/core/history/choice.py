@@ -89,7 +89,7 @@ def with_history(
         longest_gap=float(np.diff(instants).max(initial=0)),
     )
     sample = sample.add(values=sample.values[:, np.r_[: data.schema.width, data.schema.width + helpful]])
-    rows = LocalRows(sample) if len(sample) == data.counts.sum() else with_features(data.rows, chosen).cached()
+    rows = LocalRows(sample) if len(sample) == data.counts.sum() else with_features(data.rows, chosen)
     schema = Schema(
         data.schema.columns
         + [HistoryEncoder(chosen.name_of(one), "double", phrase=chosen.phrase(one)) for one in chosen.features]

@@ -128,6 +128,8 @@ def compare(
         recipes = recipes_for(settings["methods"], learners, config)
 
         def run(source: SparkSource) -> ComparisonReport:
+            if source.history:  # Each split reads the rows, whose history should be computed once.
+                source = replace(source, data=replace(source.data, rows=source.data.rows.cached()))
             if test is None:
                 splits = fold_splits(source, settings["folds"], settings["repeats"], config.time_gap)
             else:

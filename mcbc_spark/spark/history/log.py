@@ -52,6 +52,8 @@ def log_of(
     count: int,
     most_bytes: int,
     features: Sequence[str] = (),
+    *,
+    cached: bool = False,
 ) -> Log:
     """Of the rows to score or train on, and perhaps their history. `features` tell rows apart where ids cannot."""
     sides, row_bytes = list[Rows](), log_row_bytes(history) + 8 * (len(frames) > 1)
@@ -66,7 +68,7 @@ def log_of(
         # Read on the driver where that is possible, so that a bad row gets a plain error.
         small = LocalRows(sent.collect()) if count * row_bytes <= most_bytes else sent
         sides.append(small.map(partial(_read, history, not sides)))
-    return Log.of(union_of(sides), count, row_bytes, most_bytes)
+    return Log.of(union_of(sides).cached() if cached else union_of(sides), count, row_bytes, most_bytes)
 
 
 def log_row_bytes(history: History) -> int:

@@ -125,13 +125,8 @@ def _with_entities(
     history = history_of(frame, settings, value_columns(source.data))
     history = replace(history, classes=["" if labels.pools_values else labels.names[0], labels.names[1]])
     context.progress("Choosing history features")
-    log = log_of(
-        context,
-        history,
-        [frame],
-        count,
-        limits.COLLECTED_BYTES if source.data.rows.is_local else limits.BROADCAST_BYTES,
-    )
+    most_bytes = limits.COLLECTED_BYTES if source.data.rows.is_local else limits.BROADCAST_BYTES
+    log = log_of(context, history, [frame], count, most_bytes, cached=True)
     groups = group_count(context, history, log, source.data.row_bytes + 8 * MOST_FEATURES)
     data, history = with_history(source.data, history, log, pace, settings["historyWindows"], groups, settings["seed"])
     require_free_feature_names(frame, history)
