@@ -62,6 +62,13 @@ def test_score_without_the_check_writes_a_months_top_rows(run, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("flags", ["", "--top 2 --per day"])
+def test_a_day_with_no_rows_is_counted_too(run, flags):
+    result, _ = run(f"score @model @moved.parquet --where amount<0 --out ^scores {flags}")
+    assert (result["exit_status"], result["rows"], result["flagged"]) == (0, 0, 0)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("out", ["^scores", "nightly_scores --out-format table"])
 def test_a_rerun_replaces_its_own_partition_and_no_other(spark, run, tmp_path, out):
     def days():
