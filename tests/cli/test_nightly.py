@@ -8,6 +8,7 @@ import pytest
 from mcbc_spark import LocalModel, MCBCClassifier
 from mcbc_spark.cli.demo_table import make_transactions
 from mcbc_spark.cli.main import main
+from tests.fixtures.saved_models import MODELS
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +60,15 @@ def test_score_without_the_check_writes_a_months_top_rows(run, tmp_path):
     assert (result["rows"], result["check"], list(alerts.alertRank)) == (1000, None, [1, 2, 3] * 3)
     assert list(alerts.paid_at.str[:7].unique()) == ["2026-01", "2026-02", "2026-03"]
     assert json.loads(alerts.reasons[0])[0].keys() == {"column", "value", "contribution"}
+
+
+@pytest.mark.slow
+def test_a_format_1_model_scores_with_reasons_and_says_that_it_has_no_profile(run):
+    saved = f"{MODELS}/format-1-floor/default {MODELS}/format-1-floor/rows.csv"
+    result, printed = run(f"score {saved} --reasons 2 --out ^scores")
+    assert (result["flagged"] > 0, result["check"], len(result["model_id"])) == (True, None, 12)
+    assert "no profile" in printed
+    assert "no profile" in run(f"check {saved}")[0]["error"]
 
 
 @pytest.mark.slow

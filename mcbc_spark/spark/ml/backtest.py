@@ -125,7 +125,8 @@ def _segments(table: DataFrame, by: Segment) -> list[str | None]:
 
 def _position(by: Segment, segments: list[str | None]) -> Column:
     texts = F.array(*(F.lit(one) for one in segments if one is not None)).cast("array<string>")
-    return F.coalesce(F.array_position(texts, by.value.cast("string")), F.lit(len(segments))) - 1
+    found = F.call_function("array_position", texts, by.value.cast("string"))  # Spark 3.5's own takes no column.
+    return F.coalesce(found, F.lit(len(segments))) - 1
 
 
 def _alert_sums(narrow: DataFrame, budget: Budget, models: int, segments: int) -> np.ndarray:
