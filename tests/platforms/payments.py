@@ -13,7 +13,7 @@ SCHEMA = (
 
 
 def payments(spark, rows=2000, seed=0):
-    table = make_transactions(rows, seed)
+    table = make_transactions(rows, seed).drop(columns=["card", "terminal"])
     table = table.assign(paid_at=table["paid_at"].astype(str)).astype(object).where(table.notna(), None)
     as_text = spark.createDataFrame(table.values.tolist(), SCHEMA.replace("timestamp", "string"))
     return as_text.withColumn("paid_at", as_text["paid_at"].cast("timestamp")).coalesce(2)
