@@ -13,13 +13,22 @@ from mcbc_spark.cli.demo_table import make_transactions
 from mcbc_spark.cli.main import main
 from mcbc_spark.core.samplers.catalog import SAMPLERS
 from mcbc_spark.params.samplers import RandomSamplerParams
+from mcbc_spark.report.check import CheckResult
 from mcbc_spark.report.summaries import ModelSummary, ResampleSummary
 from mcbc_spark.spark.ml import samplers
+from mcbc_spark.spark.ml.backtest import BackTest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 PUBLIC = {name: getattr(mcbc_spark, name) for name in mcbc_spark.__all__}
 DOCUMENTED = PUBLIC | {"ModelSummary": ModelSummary, "ResampleSummary": ResampleSummary}
+METHODS = {
+    f"{owner}.{name}": getattr(PUBLIC[owner], name)
+    for owner in ("MCBCClassificationModel", "LocalModel")
+    for name in ("explain", "check", "alerts", "evaluate")
+    if hasattr(PUBLIC[owner], name)
+}
+RESULTS = {"BackTest": BackTest, "CheckResult": CheckResult}
 # The others run with `make test-slow`.
 QUICK = {"tutorial.md", "LocalModel", "MCBCClassifier", "MCBCClassificationModel", "ModelSummary", "UsageError"}
 NUMBER = re.compile(r"\d[\d,]*\.?\d*")
@@ -103,7 +112,7 @@ def test_other_output_than_the_shown_one_is_noticed(printed):
         assert_shows("recall 0.89 of 1,000 in ...", printed)
 
 
-@pytest.mark.parametrize("documented", cases(DOCUMENTED))
+@pytest.mark.parametrize("documented", cases(DOCUMENTED | METHODS | RESULTS))
 def test_a_docstrings_example_gives_what_it_shows(documented, names):
     example = doctest.DocTestParser().get_doctest(documented.__doc__, names | PUBLIC, documented.__name__, None, 0)
     report = []
