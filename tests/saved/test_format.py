@@ -59,5 +59,5 @@ def field_names(value):
 def test_the_docs_name_every_field():
     page = (Path(__file__).parents[2] / "docs/format.md").read_text()
     names = field_names([metadata for *_, metadata in fitted_stages(f"format-{FORMAT_VERSION}-newest")])
-    assert "plain_decimals" in names
+    assert {"exact_digits", "longest_gap", "by_characters"} <= names
     assert names - set(re.findall(r"`(\w+)`", page)) == set()

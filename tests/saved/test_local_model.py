@@ -55,6 +55,14 @@ def test_every_kind_of_column(saved_on):
     assert as_far_as_saved(model.summary.to_dict(), facts["summary"]) == facts["summary"]
 
 
+@pytest.mark.parametrize("saved_on", [name for name in FOLDERS if not name.startswith("format-1")])
+def test_history_and_encodings_score_as_when_saved(saved_on):
+    model, log = LocalModel.load(MODELS / saved_on / "log"), pd.read_parquet(MODELS / saved_on / "log.parquet")
+    assert {one.kind for one in model._model.ensemble.encodings.added} >= {"target", "text", "time_between"}
+    expected = pd.read_csv(MODELS / saved_on / "log.csv").positiveProbability
+    np.testing.assert_allclose(model.predict_proba(log[-100:], history=log)[:, 1], expected, rtol=0, atol=1e-6)
+
+
 def test_the_saved_scores_depend_on_every_column(model, table):
     rows, scores = table.to_pydict(), model.predict_proba(table)
     idle = [
