@@ -137,6 +137,11 @@ def compare(frame, checkpointDir=None, **params):
     settings, config = chosen._settings(), chosen._config()
     source = source_of(frame, settings)
     splits = fold_splits(source, settings["folds"], settings["repeats"], config.time_gap)
-    recipes = recipes_for(settings["methods"], [LEARNERS[name](config) for name in settings["classifiers"]], config)
+    recipes = recipes_for(
+        settings["methods"],
+        [LEARNERS[name](config) for name in settings["classifiers"]],
+        config,
+        chosen._sampler_configs(),
+    )
     results = SplitRunner(splits, recipes, [], config, Engine()).results(Checkpoint(checkpointDir, settings))
     return assemble(source, splits, list(results), settings)

@@ -96,6 +96,16 @@ class Config:
     minority_clusters: int = 3
     table_clusters: int = 8
     balance_threshold: float = 0.5
+    cure_clusters: int = 5
+    num_representatives: int = 10
+    shrinkage: float = 0.3
+    selection_neighbors: int = 3
+    """Of the samplers that keep or remove a row by its neighbours."""
+    neighbor_recall: float = 0.999
+    clean_classes: str | None = None
+    kind_sel: str = "all"
+    max_iter: int = 1
+    negative_ratio: float | None = None
 
     # 6. Learn
     classifier: str = "xgboost"

@@ -11,11 +11,11 @@ from mcbc_spark.report.summaries import ResampleSummary
 
 def resample(source: Source, sampler: Sampler, engine: Engine) -> tuple[Plan, ResampleSummary]:
     data = source.data
-    backend = engine.place(int(data.counts[1:].sum()), data.row_bytes)
+    backend = engine.place(int(data.counts[0 if sampler.searches_all_rows else 1 :].sum()), data.row_bytes)
     engine.progress("Planning the new rows")
     plan = sampler.plan(replace(prepare(data, sampler.needs, sampler.config, backend), for_training=False))
     return plan, ResampleSummary(
-        method=type(sampler).__name__,
+        method=sampler.name,
         label=data.labels.column,
         engine=backend.name,
         before=dict(zip(data.labels.names, data.counts.tolist(), strict=True)),

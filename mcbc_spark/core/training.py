@@ -99,14 +99,14 @@ def _planned(job: _Job) -> tuple[int, Callable[[], _Outcome]]:
 
 def training_set(prepared: Prepared, plan: Plan) -> TrainingSet:
     """Each majority cluster becomes a class and the minority the last one, which the synthetic rows then join."""
-    clusters, replaced = plan.clusters, list(plan.replaced)
+    clusters = plan.clusters
 
     def relabel(batch: Batch) -> Batch:
         label = np.where(batch.label == 0, clusters.of(batch.values), len(clusters)) if clusters else batch.label
         return batch.only("key", "values", "weight").add(label=label)
 
-    real = [prepared.data.rows.filter(lambda b: ~np.isin(b.label, replaced)), *(r for r, _ in plan.replaced.values())]
-    rows = union_of([part.map(relabel) for part in (*real, *(made.rows() for made in plan.synthetic))]).cached()
+    parts = plan.real_rows(prepared.data.rows) + [made.rows() for made in plan.synthetic]
+    rows = union_of([part.map(relabel) for part in parts]).cached()
     counts, weights = rows.class_totals(len(clusters) + 1 if clusters else len(prepared.data.counts))
     # Learners want no gap in the labels, and negative sampling or a fold may have emptied a cluster.
     present = counts > 0

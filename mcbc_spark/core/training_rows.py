@@ -5,28 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcbc_spark.core.backend import LOCAL, Backend, Engine
+from mcbc_spark.core.backend import Backend, Engine
 from mcbc_spark.core.config import Config
-from mcbc_spark.core.data.batch import Batch
 from mcbc_spark.core.data.dataset import Dataset
-from mcbc_spark.core.data.hashing import uniform
-from mcbc_spark.core.data.rows import LocalRows, Rows
-from mcbc_spark.core.encoding.distances import DistanceTransform
-from mcbc_spark.core.encoding.encodings import Encodings
+from mcbc_spark.core.data.rows import Rows
 from mcbc_spark.core.encoding.learned import LearnedEncodings
-from mcbc_spark.core.encoding.standardizer import fit_standardizer
-from mcbc_spark.core.encoding.tree_features import TreeFeatures
-from mcbc_spark.core.learners.base import Learner, TrainingSet
-from mcbc_spark.core.learners.boosting import Boosting
-from mcbc_spark.core.prepared import Prepared
+from mcbc_spark.core.learners.base import Learner
 from mcbc_spark.core.recipe import Candidate
+from mcbc_spark.core.samplers.negative import majority_budget, negative_sample
 from mcbc_spark.errors import UsageError
 
-_LEAST_MAJORITY_ROWS = 20_000
-_MAJORITY_ROWS_PER_RARE_ROW = 10
-_WORTHWHILE_CUT = 1.5
-_UNIFORM_PART = 0.3
-_PROBE = {"n_estimators": 25, "max_depth": 4, "learning_rate": 0.3, "max_delta_step": 0, "max_bin": 64}
 _WORTHWHILE_PILOT_CUT = 2.5
 _LEAST_PILOT_RARE_ROWS = 3_000
 
@@ -52,8 +40,7 @@ def training_rows(
     data: Dataset, encodings: LearnedEncodings, candidates: Sequence[Candidate], config: Config, engine: Engine
 ) -> tuple[Dataset, Backend]:
     rows, count = data.rows, int(data.counts.sum())
-    budget = config.majority_rows or max(_LEAST_MAJORITY_ROWS, _MAJORITY_ROWS_PER_RARE_ROW * int(data.counts[1]))
-    if config.negative_sampling and data.counts[0] > budget * (1 if config.majority_rows else _WORTHWHILE_CUT):
+    if config.negative_sampling and (budget := majority_budget(data, config.majority_rows)):
         engine.progress(f"Sampling about {budget:,} of {data.counts[0]:,} majority rows")
         rows, count = negative_sample(data, budget, config, encodings.label_free), budget + int(data.counts[1:].sum())
     data = replace(data, rows=rows)
@@ -61,33 +48,6 @@ def training_rows(
     data, backend = _placed(data, data.rows, count, [one.learner for one in candidates], engine)
     data.require_unchanged()
     return data, backend
-
-
-def negative_sample(data: Dataset, budget: int, config: Config, encodings: Encodings | None = None) -> Rows:
-    """Keep about `budget` majority rows, most surely those that look rare, and weight them to stand for all.
-
-    After Wang, Zhang and Wang (2021). A small model, trained on the sample, tells which rows look rare.
-    """
-    # The probe ranks the commonest levels itself, so it needs only the encodings that read no label.
-    rows, encode = data.rows, encodings or Encodings()
-    data = encode.applied_to(replace(data, rows=LocalRows(data.sample)))
-    sample, rate = data.sample, budget / data.counts[0]
-    features: dict[int | None, TreeFeatures] = {0: TreeFeatures.fit(data)}
-    prepared = Prepared(data, LOCAL, DistanceTransform(fit_standardizer(data, config)), data.counts, {}, features)
-    learner = Boosting(Config(seed=config.seed, xgboost_params=_PROBE, derived_pairs=0))
-    probe = learner.fit(TrainingSet(prepared, LocalRows(sample), *sample.class_totals(2)))
-
-    def interest(values: np.ndarray) -> np.ndarray:
-        return np.sqrt(probe.probabilities(values)[:, 1].astype(np.float64))
-
-    usual = float(interest(sample.values[sample.label == 0]).mean())
-
-    def draw(batch: Batch) -> Batch:
-        chance = rate * (_UNIFORM_PART + (1 - _UNIFORM_PART) * interest(encode(batch).values) / usual)
-        chance = np.where(batch.label == 0, np.minimum(chance, 1), 1)
-        return batch.add(weight=batch.weight / chance).take(uniform(batch.key, "negative sampling") < chance)
-
-    return rows.map(draw)
 
 
 def pilot_rows(data: Dataset, learner: Learner, config: Config, engine: Engine) -> tuple[Dataset, Backend] | None:

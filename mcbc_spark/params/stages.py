@@ -1,5 +1,6 @@
 """The Params of each estimator and stage, which its model shares, and those of `compare`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from mcbc_spark.core.config import DEFAULT, PAPER
@@ -7,6 +8,7 @@ from mcbc_spark.params import shared
 from mcbc_spark.params.declare import (
     FLAG,
     LABEL,
+    MAPPING,
     NAMES,
     STAGE,
     TEXT,
@@ -18,7 +20,7 @@ from mcbc_spark.params.declare import (
     some_names,
 )
 from mcbc_spark.params.history import HasHistory, HasHistoryTable
-from mcbc_spark.params.samplers import SAMPLER_PARAMS
+from mcbc_spark.params.samplers import SAMPLER_PARAMS, Methods
 from mcbc_spark.params.shared import Names, idle
 
 METHODS = ("none", "weights", *SAMPLER_PARAMS, "auto")
@@ -52,8 +54,16 @@ class MCBCClassifierParams(
 
 
 class CompareParams(HasHistory, shared.HasInnerFolds, shared.HasTraining, shared.HasMCBC, shared.HasEncodings):
-    methods: Setting[Names] = Setting(None, some_names(*METHODS), "The methods to compare. Default: by the preset.")
+    methods: Setting[Names] = Setting(
+        None,
+        Methods("names", 1, choices=METHODS),
+        "The methods to compare. Samplers chain, as in smote+undersample. Default: by the preset.",
+    )
     getMethods, setMethods = accessors(methods)
+    samplerParams: Setting[Mapping[str, Mapping[str, Any]] | None] = Setting(
+        None, MAPPING, 'Params of single samplers, by method name, such as {"smote": {"ratio": 0.1}}.'
+    )
+    getSamplerParams, setSamplerParams = accessors(samplerParams)
     classifiers: Setting[Names] = Setting(
         None, some_names(*CLASSIFIERS, "logistic"), "The learners. Default: by the preset."
     )
@@ -70,7 +80,7 @@ class CompareParams(HasHistory, shared.HasInnerFolds, shared.HasTraining, shared
 
 class ResampledClassifierParams(shared.HasScores, shared.HasInnerFolds):
     sampler: Setting[Any] = Setting(
-        None, STAGE, "The sampler. Its groupCol, timeCol, positiveLabel and seed hold for the fit."
+        None, STAGE, "The sampler, or a list of them. Its groupCol, timeCol, positiveLabel and seed hold for the fit."
     )
     getSampler, setSampler = accessors(sampler)
     classifier: Setting[Any] = Setting(
@@ -81,6 +91,12 @@ class ResampledClassifierParams(shared.HasScores, shared.HasInnerFolds):
         DEFAULT.calibrate, FLAG, "Calibrate and tune the threshold on inner folds. False fits once."
     )
     getCalibrate, setCalibrate = accessors(calibrate)
+    numBags: Setting[int] = Setting(
+        1,
+        integer(1, 1000),
+        "Fit this many classifiers, each on a resampling of its own, and average their probabilities.",
+    )
+    getNumBags, setNumBags = accessors(numBags)
 
     def _idle_params(self) -> dict[str, str]:
         return idle(not self._value("calibrate"), "with calibrate=False", "numFolds", "enoughRareRows", "timeGap")

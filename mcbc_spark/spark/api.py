@@ -6,16 +6,25 @@ from mcbc_spark.spark.ml.evaluator import AveragePrecisionEvaluator
 from mcbc_spark.spark.ml.history_features import HistoryFeatures
 from mcbc_spark.spark.ml.knn import KNNClassificationModel, KNNClassifier
 from mcbc_spark.spark.ml.resampled import ResampledClassificationModel, ResampledClassifier
+from mcbc_spark.spark.ml.sampler_chain import SamplerChain
 from mcbc_spark.spark.ml.samplers import (
     ADASYN,
+    CURESMOTE,
     MCBCSMOTE,
     SMOTE,
+    SMOTEENN,
     BorderlineSMOTE,
     ClusterSMOTE,
+    EditedNearestNeighbours,
     KMeansSMOTE,
+    NearMiss,
+    NegativeSampler,
     RandomOverSampler,
     RandomUnderSampler,
     SafeLevelSMOTE,
+    SmallClusterSMOTE,
+    SMOTETomek,
+    TomekLinks,
 )
 from mcbc_spark.spark.ml.stages import (
     CorrelationPruner,
@@ -29,14 +38,17 @@ from mcbc_spark.spark.ml.table_encoder import TableEncoder, TableEncoderModel
 
 __all__ = [
     "ADASYN",
+    "CURESMOTE",
     "MCBCSMOTE",
     "SMOTE",
+    "SMOTEENN",
     "AveragePrecisionEvaluator",
     "BorderlineSMOTE",
     "ClusterSMOTE",
     "Comparison",
     "CorrelationPruner",
     "CorrelationPrunerModel",
+    "EditedNearestNeighbours",
     "HistoryFeatures",
     "KMeansSMOTE",
     "KNNClassificationModel",
@@ -45,14 +57,20 @@ __all__ = [
     "MCBCClassifier",
     "MajorityClusterer",
     "MajorityClustererModel",
+    "NearMiss",
+    "NegativeSampler",
     "PValueSelector",
     "PValueSelectorModel",
     "RandomOverSampler",
     "RandomUnderSampler",
     "ResampledClassificationModel",
     "ResampledClassifier",
+    "SMOTETomek",
     "SafeLevelSMOTE",
+    "SamplerChain",
+    "SmallClusterSMOTE",
     "TableEncoder",
     "TableEncoderModel",
+    "TomekLinks",
     "compare",
 ]

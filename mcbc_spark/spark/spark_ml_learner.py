@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from pyspark.ml import Estimator, Model
+from pyspark.ml import Estimator, Model, PipelineModel
 from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -35,13 +35,16 @@ class SparkMLModel(Predictor):
     kind = "spark_ml"
 
     model: Model
+    """For bags, a PipelineModel with a stage for each."""
     distances: DistanceTransform | None = None
     context: ExecutionContext | None = None
 
     @classmethod
     def loaded(cls, model: Any) -> "SparkMLModel":
         """Spark's metadata has no checksum."""
-        if not isinstance(model, Model) or column_setting(model, "featuresCol") not in (None, _FEATURES):
+        if not all(
+            isinstance(m, Model) and column_setting(m, "featuresCol") in (None, _FEATURES) for m in _bags(model)
+        ):
             raise ValueError("it holds another Spark ML model than the one that was saved")
         return cls(model)
 
@@ -59,17 +62,15 @@ class SparkMLModel(Predictor):
         return False
 
     def with_probabilities(self, frame: DataFrame, features: Column, output: str) -> DataFrame:
-        """Add an array with a probability for each class. A model that has only margins gets their softmax."""
-        scored = self.model.transform(frame.select("*", features.alias(_FEATURES)))
-        if name := column_setting(self.model, "probabilityCol"):
-            probabilities = vector_to_array(F.col(name))
-        else:
-            raw = vector_to_array(F.col(column_setting(self.model, "rawPredictionCol") or ""))
-            powers = F.transform(raw, lambda margin: F.exp(margin - F.array_max(raw)))
-            total = F.aggregate(powers, F.lit(0.0), lambda so_far, power: so_far + power)
-            probabilities = F.transform(powers, lambda power: power / total)
-        added = [name for name in scored.columns if name not in frame.columns]
-        return scored.select("*", probabilities.alias(output)).drop(*added)
+        """Add an array with a probability for each class: the mean over the bags."""
+        scored, bags = frame.select("*", features.alias(_FEATURES)), _bags(self.model)
+        each = [private_name(frame, f"bag_{at}") for at in range(len(bags))]
+        for model, name in zip(bags, each, strict=True):
+            scored = _with_probabilities(model, scored, name)
+        mean = F.expr(
+            f"transform({each[0]}, (p, i) -> aggregate(array({', '.join(each)}), 0D, (s, b) -> s + b[i]) / {len(bags)})"
+        )
+        return scored.select("*", (mean if len(bags) > 1 else F.col(each[0])).alias(output)).drop(_FEATURES, *each)
 
     def predict(self, rows: Rows) -> Rows:
         assert self.context
@@ -127,6 +128,24 @@ class SparkMLLearner(Learner):
         configured = classifier.copy({classifier.getParam(n): v for n, v in names.items() if classifier.hasParam(n)})
         with context.scratch():
             return SparkMLModel(configured.fit(context.cache(frame)), distances, context)
+
+
+def _bags(model: Any) -> list[Any]:
+    return model.stages if isinstance(model, PipelineModel) else [model]
+
+
+def _with_probabilities(model: Model, frame: DataFrame, output: str) -> DataFrame:
+    """A model that has only margins gets their softmax."""
+    scored = model.transform(frame)
+    if name := column_setting(model, "probabilityCol"):
+        probabilities = vector_to_array(F.col(name))
+    else:
+        raw = vector_to_array(F.col(column_setting(model, "rawPredictionCol") or ""))
+        powers = F.transform(raw, lambda margin: F.exp(margin - F.array_max(raw)))
+        total = F.aggregate(powers, F.lit(0.0), lambda so_far, power: so_far + power)
+        probabilities = F.transform(powers, lambda power: power / total)
+    added = [name for name in scored.columns if name not in frame.columns]
+    return scored.select("*", probabilities.alias(output)).drop(*added)
 
 
 def _points(distances: DistanceTransform | None, batch: Batch) -> np.ndarray:

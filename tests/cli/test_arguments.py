@@ -45,8 +45,8 @@ def test_help_gives_each_params_description_choices_and_default(command, stage, 
     ("flags", "methods"),
     [
         *((flags, {"mcbc"}) for flags in ("--k 3", "--max-k 3", "--class-col c", "--preset paper")),
-        *((flags, set(SAMPLER_PARAMS) - {"mcbc"}) for flags in ("--ratio 0.5", "--counts 1=9")),
-        ("--neighbors 3", set(SAMPLER_PARAMS) - {"oversample", "undersample"}),
+        *((flags, set(SAMPLER_PARAMS) - {"mcbc", "tomek", "enn"}) for flags in ("--ratio 0.5", "--counts 1=9")),
+        ("--neighbors 3", set(SAMPLER_PARAMS) - {"oversample", "undersample", "negative", "tomek"}),
         ("--preset default --synthetic-col s --seed 1", set(SAMPLER_PARAMS)),
     ],
 )

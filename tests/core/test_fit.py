@@ -123,7 +123,7 @@ def test_a_wrong_xgboost_setting_is_named(params, message):
         fit(MCBCClassifier(xgboostParams=params, k=2), gaussian(300))
 
 
-@pytest.mark.parametrize("method", [name for name in SAMPLERS if name != "undersample"])
+@pytest.mark.parametrize("method", [name for name in SAMPLERS if SAMPLERS[name](Config()).adds_rows])
 def test_probabilities_are_near_the_true_rate_after_any_over_sampler(method):
     settings, config = MCBCClassifier()._settings(), Config(num_folds=2)
     source, fresh = source_of(gaussian(6000, 0.01, shift=2), settings), gaussian(10_000, 0.01, shift=2, seed=1)

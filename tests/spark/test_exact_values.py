@@ -53,7 +53,11 @@ def test_exact_types_lie_between_their_parents(spark):
     assert isinstance(made[0].fine, Decimal)
 
 
-@pytest.mark.parametrize(("seed", "method"), list(enumerate(SAMPLER_STAGES)))
+# The others make their tables as one of these does.
+METHODS = ["mcbc", "smote", "borderline", "adasyn", "oversample", "undersample", "near-miss", "negative", "smote-enn"]
+
+
+@pytest.mark.parametrize(("seed", "method"), list(enumerate(METHODS)))
 def test_any_table_comes_back_with_the_counts_of_the_summary(spark, seed, method):
     random = np.random.default_rng(seed)
     frame = gaussian(int(random.integers(150, 500)), random.uniform(0.05, 0.3), seed=seed).round(random.integers(3))

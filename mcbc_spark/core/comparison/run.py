@@ -16,8 +16,9 @@ from mcbc_spark.core.fit import fit
 from mcbc_spark.core.learners.base import Learner
 from mcbc_spark.core.metrics.measure import measure
 from mcbc_spark.core.recipe import Candidate, Fit, Recipe, candidates_of
-from mcbc_spark.core.samplers.base import ClassWeights, NoResampling
+from mcbc_spark.core.samplers.base import ClassWeights, NoResampling, Sampler
 from mcbc_spark.core.samplers.catalog import SAMPLERS
+from mcbc_spark.core.samplers.chain import Chain
 from mcbc_spark.core.selection.thresholds import OperatingPoints
 from mcbc_spark.core.summary import draw_picture
 from mcbc_spark.errors import TableChanged, UsageError, first_line
@@ -27,11 +28,21 @@ _BOOTSTRAP_ROWS_A_CLASS = 150_000
 _BYTES_A_SCORE = 40
 
 
-def recipes_for(methods: Sequence[str], learners: Sequence[Learner], config: Config) -> dict[Entry, Recipe]:
-    """`auto` is what `MCBCClassifier` ships. It shares its fits with `none` and `mcbc`."""
-    samplers, recipes = {"none": NoResampling, "weights": ClassWeights} | SAMPLERS, {}
+def recipes_for(
+    methods: Sequence[str], learners: Sequence[Learner], config: Config, own: Mapping[str, Config]
+) -> dict[Entry, Recipe]:
+    """`auto` is what `MCBCClassifier` ships. It shares its fits with `none` and `mcbc`.
+
+    `own` has the configs of the samplers that do not follow the common one.
+    """
+    kinds, recipes = {"none": NoResampling, "weights": ClassWeights, **SAMPLERS}, {}
+
+    def sampler(method: str) -> Sampler:
+        steps = [kinds[name](own.get(name, config)) for name in method.split("+")]
+        return Chain.of(config, steps) if len(steps) > 1 else steps[0]
+
     for learner in learners:
-        each = {name: Candidate(name, sampler(config), learner) for name, sampler in samplers.items()}
+        each = {name: Candidate(name, sampler(name), learner) for name in ("none", "mcbc", *methods) if name != "auto"}
         for method in methods:
             recipes[method, learner.name] = (
                 Recipe(each["none"], each["mcbc"]) if method == "auto" else Recipe(each[method])

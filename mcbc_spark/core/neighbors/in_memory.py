@@ -4,6 +4,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mcbc_spark.core.data.batch import members
+from mcbc_spark.core.threads import cores, in_threads
 
 _LLOYD_STEPS = 4
 _PAIRS_AT_ONCE = 2**17
@@ -60,13 +61,17 @@ def probed_neighbors(
             distances[asking] = np.take_along_axis(merged, best, axis=1)
             positions[asking] = np.take_along_axis(candidates, best, axis=1)
 
-    # BLAS's idle threads would spin against scikit-learn's.
+    def search_all(part: np.ndarray) -> None:
+        # Threads inside each of so many small searches would mostly wait for each other, above all on a busy machine.
+        with threadpool_limits(1, "openmp"):
+            # Its nearest partition gives a query such good neighbours that most others can be ruled out cheaply.
+            for some_probes in (probes[part, :1], probes[part, 1:]):
+                for partition, probing in members(some_probes.ravel()):
+                    if partition in references_in:
+                        search(part[probing // some_probes.shape[1]], references_in[partition])
+
     with threadpool_limits(1, "blas"):
-        # Its nearest partition gives a query such good neighbours that most other partitions can be ruled out cheaply.
-        for some_probes in (probes[:, :1], probes[:, 1:]):
-            for partition, probing in members(some_probes.ravel()):
-                if partition in references_in:
-                    search(probing // some_probes.shape[1], references_in[partition])
+        in_threads(search_all, np.array_split(np.argsort(probes[:, 0]), min(cores(), len(queries))), cores())
     return distances, positions
 
 

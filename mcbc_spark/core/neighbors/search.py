@@ -49,11 +49,12 @@ class Index:
         """The queries, with `distance` and `near_<column>`: one row of k each, nearest first."""
         if self.shards and self.centres is not None:
             return self._nearest_by_shuffle(queries, self.shards, self.centres)
-        return queries.flat_map(lambda batch: map(self._nearest_in_memory, batch.split(2**26)))
+        byte_limit = 2**32 // max(self.probes, 64)  # Each query holds a list of its probes.
+        return queries.flat_map(lambda batch: map(self._nearest_in_memory, batch.split(byte_limit)))
 
     def _nearest_in_memory(self, queries: Batch) -> Batch:
         references = self.references.collect()
-        if self.centres is None:
+        if self.centres is None or self.probes >= len(self.centres):
             found = exact_neighbors(queries.point, references.point, self.k)
         else:
             probed = nearest_partitions(queries.point, self.centres, self.probes)
@@ -88,7 +89,7 @@ def build_index(
     references = distinct(references.only("key", "point", *carry), lambda batch: hash_rows(batch.point), k).cached()
     count, byte_count = references.extent()
     references = references.local_if_small(byte_count)
-    exact = references.is_local and _is_exact(count, query_count, config)
+    exact = references.is_local and is_exact(count, query_count, config)
     centres = None if exact else fit_partitions(references, count)
     return Index.of(references, centres, byte_count / count, config.num_probes, min(k, count), carry)
 
@@ -109,7 +110,7 @@ def broadcast_search(
     asking, probes = queries.only("key", "point").collect(), config.num_probes
     asking = asking.first_of_each(asking.key)
     # A reference is compared with every centre, and then with its partition's queries: this makes the costs equal.
-    exact = _is_exact(reference_count, len(asking), config)
+    exact = is_exact(reference_count, len(asking), config)
     centres = partition_centres(sample, 1 if exact else int(np.sqrt(len(asking) * probes)))
     probed, points = nearest_partitions(asking.point, centres, probes), np.pad(asking.point, [(0, 0), (0, 1)])
     keys, slight = asking.only("key"), _TIE_BREAK * (np.median(np.square(sample, dtype=np.float64).sum(axis=1)) or 1.0)
@@ -125,7 +126,7 @@ def broadcast_search(
     return _merged(queries, batches.map(answer), batch_count * len(keys) * k * 8 * (1 + len(carry)))
 
 
-def _is_exact(reference_count: int, query_count: int | None, config: Config) -> bool:
+def is_exact(reference_count: int, query_count: int | None, config: Config) -> bool:
     most_pairs = _EXACT_PAIRS_PER_SQUARED_BOUND * config.exact_rows**2
     return reference_count <= config.exact_rows or reference_count * (query_count or np.inf) <= most_pairs
 

@@ -7,13 +7,13 @@ from mcbc_spark.core.data.hashing import uniform
 from mcbc_spark.core.data.rows import Rows
 
 
-def allocate(rows: Rows, total: int) -> Rows:
+def allocate(rows: Rows, total: int, bag: int = 0) -> Rows:
     """The rows that get some of `total`, by their `share`: `count` each, numbered on from `first`."""
     groups = rows.group_count(rows.extent()[1])
 
     def order_of(batch: Batch) -> np.ndarray:
         # Not the keys' own order, which the sample already follows.
-        return uniform(batch.key, "allocation")
+        return uniform(batch.key, f"allocation{bag or ''}")
 
     def group_of(batch: Batch) -> np.ndarray:
         return (order_of(batch) * groups).astype(np.int64)
@@ -29,6 +29,29 @@ def allocate(rows: Rows, total: int) -> Rows:
         return [batch.add(first=first, count=count).take(count > 0)]
 
     return rows.add("group", group_of).regroup(share_out, groups).cached()
+
+
+def lowest(rows: Rows, count: int) -> Rows:
+    """The `count` rows with the lowest `score`, which is not negative, each with a `count` of 1.
+
+    Such floats are ordered as their bits are, so two histograms find the cut with no sort.
+    """
+
+    def bits(batch: Batch) -> np.ndarray:
+        return batch.score.astype(np.float32).view(np.int32).astype(np.int64)
+
+    def histogram(prefix: int, shift: int) -> np.ndarray:
+        within = rows.filter(lambda batch: bits(batch) >> (shift + 16) == prefix)
+        return within.total(lambda batch: np.bincount((bits(batch) >> shift) & 0xFFFF, minlength=2**16))
+
+    cut, missing = 0, count
+    for shift in (16, 0):
+        running = np.concatenate([[0], np.cumsum(histogram(cut, shift))])
+        digit = int(np.searchsorted(running, missing)) - 1
+        cut, missing = cut << 16 | digit, missing - int(running[digit])
+    tied = rows.filter(lambda batch: bits(batch) == cut).add("share", lambda batch: np.ones(len(batch)))
+    below = rows.filter(lambda batch: bits(batch) < cut).add("count", lambda batch: np.ones(len(batch), np.int64))
+    return below.union(allocate(tied, missing).map(lambda batch: batch.without("share", "first"))).cached()
 
 
 def apportion(shares: np.ndarray, start: float, stop: float) -> tuple[np.ndarray, np.ndarray]:

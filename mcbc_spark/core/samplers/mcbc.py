@@ -19,6 +19,7 @@ class MCBCSMOTE(Sampler):
     """Makes each majority cluster a class, and grows the minority only to the average cluster's size."""
 
     many_classes = False
+    adds_rows = True
 
     @property
     def needs(self) -> Needs:
@@ -42,7 +43,7 @@ class MCBCSMOTE(Sampler):
         if not count * weight_factor:
             return plan
 
-        minority = Minority(prepared, 1, config, plan.notes)
+        minority = Minority(prepared, 1, config, plan.notes, self.bag)
         minority.add_points()
         if config.avoid_majority:
             balanced = data.with_rows(LocalRows(data.sample_by_class(_MAJORITY_SHARE_ROWS)))

@@ -20,8 +20,8 @@ _ROWS_TO_FIT_PARTITIONS_ON = 10_000
 
 
 class Minority:
-    def __init__(self, prepared: Prepared, label: int, config: Config, notes: list[str]) -> None:
-        self.prepared, self.label, self.config, self.notes = prepared, label, config, notes
+    def __init__(self, prepared: Prepared, label: int, config: Config, notes: list[str], bag: int = 0) -> None:
+        self.prepared, self.label, self.config, self.notes, self.bag = prepared, label, config, notes, bag
         self.name, self.count = prepared.data.labels.names[label], int(prepared.data.counts[label])
         self.rows = prepared.backend.hold(prepared.data.of_class(label), self.count * prepared.data.row_bytes)
         self.centres = np.zeros((1, 0))
@@ -117,8 +117,9 @@ class Minority:
             limits.require_room_on_driver(
                 count * data.row_bytes, "The synthetic rows", 'Ask for fewer, or use engine="spark".'
             )
-        allocated, rules = allocate(base_rows, count), FeatureRules.of(data)
-        return Synthetic(self.label, count, allocated, self.rows, rules, interpolation, weight_factor, self.config.seed)
+        allocated, rules = allocate(base_rows, count, self.bag), FeatureRules.of(data)
+        seed = self.config.seed ^ self.bag << 32
+        return Synthetic(self.label, count, allocated, self.rows, rules, interpolation, weight_factor, seed)
 
 
 def _first(mask: np.ndarray, count: int) -> np.ndarray:

@@ -21,6 +21,8 @@ _SPARSITY_ROWS = 500
 class OverSampler(Sampler):
     """Grows each smaller class to its target. A subclass says only which rows the new ones start from."""
 
+    adds_rows = True
+
     @abstractmethod
     def base_rows(self, minority: Minority) -> Rows:
         """`minority.with_neighbors()`, and a column `share`: in what proportion each row starts new ones."""
@@ -31,7 +33,7 @@ class OverSampler(Sampler):
     def plan(self, prepared: Prepared) -> Plan:
         plan = Plan()
         for label, (count, weight_factor) in self._shortfalls(prepared).items():
-            minority = Minority(prepared, label, self.config, plan.notes)
+            minority = Minority(prepared, label, self.config, plan.notes, self.bag)
             if not self.takes_real_rows:
                 minority.add_points()
             plan.synthetic.append(minority.grow(self.base_rows(minority), count, weight_factor, self.interpolation()))
@@ -101,20 +103,15 @@ class ClusterSMOTE(SMOTE):
 
 class KMeansSMOTE(OverSampler):
     def base_rows(self, minority: Minority) -> Rows:
-        data = minority.prepared.data
-        _keep_within_clusters(minority, data.uniform_sample(_KMEANS_ROWS), self.config.table_clusters)
-        points = minority.prepared.distances(data.sample.values)
-        cluster, rare = nearest_centre(points, minority.centres), data.sample.label == minority.label
-        stands_for, clusters = 1 / data.sample_rates[data.sample.label], len(minority.centres)
-        rare_rows = np.bincount(cluster, stands_for * rare, clusters)
-        richness = rare_rows / np.maximum(np.bincount(cluster, stands_for, clusters), 1) * (rare_rows >= 2)
+        points, cluster, rare, rare_rows, sizes = _cluster_all_rows(minority)
+        richness = rare_rows / np.maximum(sizes, 1) * (rare_rows >= 2)
         used = (richness >= self.config.balance_threshold) & (richness > 0)
         if not used.any():
             used = (richness >= richness.max() / 2) & (richness > 0)
             minority.notes.append(
                 f"No cluster is mostly {minority.name!r}, so the {used.sum()} richest in it were used."
             )
-        log_sparsity = np.full(clusters, -np.inf)
+        log_sparsity = np.full(len(sizes), -np.inf)
         for at in np.flatnonzero(used):
             distances = pdist(points[rare & (cluster == at)][:_SPARSITY_ROWS])
             # The paper's exponent, the dimension, gives one cluster everything; this is imbalanced-learn's.
@@ -123,6 +120,25 @@ class KMeansSMOTE(OverSampler):
             log_sparsity[at] = exponent * np.log(spread) - np.log(rare_rows[at])
         share = np.exp(log_sparsity - max(log_sparsity.max(), -1e300)) / np.maximum(rare_rows, 1)
         return minority.with_neighbors().add("share", lambda batch: share[batch["cluster"]])
+
+
+class SmallClusterSMOTE(OverSampler):
+    """A cluster of all rows gets new ones in proportion to what it lacks of the largest cluster's size."""
+
+    def base_rows(self, minority: Minority) -> Rows:
+        *_, rare_rows, sizes = _cluster_all_rows(minority)
+        share = (sizes.max() - sizes) / np.maximum(rare_rows, 1) * (rare_rows >= 2)
+        return minority.with_neighbors().add("share", lambda batch: share[batch["cluster"]])
+
+
+def _cluster_all_rows(minority: Minority) -> tuple[np.ndarray, ...]:
+    """For each sampled row its point, its cluster and whether it is rare; for each cluster its rare and all rows."""
+    data = minority.prepared.data
+    _keep_within_clusters(minority, data.uniform_sample(_KMEANS_ROWS), minority.config.table_clusters)
+    points = minority.prepared.distances(data.sample.values)
+    cluster, rare = nearest_centre(points, minority.centres), data.sample.label == minority.label
+    stands_for, clusters = 1 / data.sample_rates[data.sample.label], len(minority.centres)
+    return points, cluster, rare, *(np.bincount(cluster, rows, clusters) for rows in (stands_for * rare, stands_for))
 
 
 def _towards_the_safer(pairs: Batch) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,7 @@ from mcbc_spark.core.backend import LOCAL, Backend
 from mcbc_spark.core.data.batch import Batch, ranks_in_runs
 from mcbc_spark.core.data.hashing import rehash
 from mcbc_spark.core.data.rows import LocalRows, Rows
-from mcbc_spark.core.neighbors.joins import fetch
+from mcbc_spark.core.neighbors.joins import fetch, semi_join
 from mcbc_spark.core.samplers.interpolation import FeatureRules, Interpolation, interpolate
 
 _PIECES_A_TASK = 128
@@ -33,11 +33,21 @@ class Synthetic:
     interpolation: Interpolation
     weight_factor: float
     seed: int
+    kept: tuple[Rows, int] | None = None
+    """Where a later sampler dropped some: the `key` and `weight` of those that are left, and how many they are."""
+
+    @property
+    def kept_count(self) -> int:
+        return self.kept[1] if self.kept else self.count
 
     def rows(self, backend: Backend = LOCAL) -> Rows:
         """`backend` makes them where the plan is in process."""
+        made = self._all_rows(backend)
+        return semi_join(made, self.kept[0].only("key", "weight")) if self.kept else made
+
+    def _all_rows(self, backend: Backend) -> Rows:
         make = partial(_children, self.label, self.rules, self.interpolation, self.weight_factor, self.seed)
-        parents = self.parents.only("key", "values", "weight", "passthrough", "majority_share")
+        parents = self.parents.only("key", "values", "weight", "feature_hash", "passthrough", "majority_share")
         parent_count, parent_bytes = parents.extent()
         row_bytes, parents = parent_bytes // parent_count, parents.local_if_small(parent_bytes)
         groups = self.base_rows.group_count(parent_bytes + 2 * self.count * row_bytes)
@@ -63,6 +73,7 @@ def _children(
         row_w, w = (low + row_w[:, None] * (high - low))[:, 0], low + w * (high - low)
     return pairs.only("a_passthrough", "b_passthrough").add(
         key=keys,
+        feature_hash=pairs["a_feature_hash"],  # By which a copy finds its row in the table.
         values=interpolate(pairs["a_values"], pairs["b_values"], w, rules),
         label=np.full(len(keys), label, dtype=np.int32),
         weight=(pairs["a_weight"] + row_w * (pairs["b_weight"] - pairs["a_weight"])) * weight_factor,

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -14,7 +14,8 @@ from mcbc_spark.core.comparison.report import assemble
 from mcbc_spark.core.comparison.run import SplitRunner, recipes_for
 from mcbc_spark.core.comparison.splits import fold_splits, given_split
 from mcbc_spark.core.config import Config
-from mcbc_spark.errors import UsageError
+from mcbc_spark.errors import UsageError, require_choice
+from mcbc_spark.params.samplers import SamplerParams
 from mcbc_spark.params.shared import idle
 from mcbc_spark.params.stages import CompareParams
 from mcbc_spark.report.summaries import ComparisonReport
@@ -24,6 +25,7 @@ from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.history.log import with_history
 from mcbc_spark.spark.history.training import read_for_training
 from mcbc_spark.spark.ml.params import Configurable
+from mcbc_spark.spark.ml.samplers import SAMPLER_STAGES
 from mcbc_spark.spark.reading.resolve import refuse_resampled
 from mcbc_spark.spark.reading.source import SparkSource, read_like, require_dataframe
 from mcbc_spark.spark.storage.texts import write_texts
@@ -67,10 +69,39 @@ class ComparisonSettings(Configurable, CompareParams):
         rate = config.mcbc_per_feature_rate if self.isSet("perFeatureRate") else config.per_feature_rate
         return replace(config, per_feature_rate=rate, cross_validate=config.calibrate)
 
+    def _samplers(self) -> set[str]:
+        return {name for method in self._value("methods") for name in method.split("+")}
+
+    def _sampler_configs(self) -> dict[str, Config]:
+        """The common config, with each sampler's own Params."""
+        configs, common = {}, self._config()
+        for method, params in (self._value("samplerParams") or {}).items():
+            require_choice("method in samplerParams", method, SAMPLER_STAGES)
+            if method not in self._samplers() or not isinstance(params, Mapping):
+                raise UsageError(f"samplerParams needs {method!r} among the methods, and a dict of its Params.")
+            stage = SAMPLER_STAGES[method](**params)
+            if method == "mcbc" or any(name in (*SamplerParams._declared(), "outputWeightCol") for name in params):
+                raise UsageError("The Params of the table's columns and of mcbc hold for all. Give them to compare.")
+            if "standardize" in params:
+                raise UsageError("In compare, all methods share one standardised distance. Drop standardize.")
+            fields = {stage._declared()[name].field: stage._value(name) for name in params}
+            configs[method] = replace(common, **fields)
+            stage._method(configs[method])  # refuses Params that contradict each other
+        return configs
+
     def _idle_params(self) -> dict[str, str]:
-        methods, paper = set(self._value("methods")), self._value("preset") == "paper"
+        methods, paper = self._samplers(), self._value("preset") == "paper"
         of_mcbc = ("k", "maxK", "elbowRows", "boundaryRule", "syntheticWeight")
-        interpolates = methods - {"none", "weights", "oversample", "undersample"}
+        interpolates = methods - {
+            "none",
+            "weights",
+            "oversample",
+            "undersample",
+            "negative",
+            "near-miss",
+            "tomek",
+            "enn",
+        }
         return (
             super()._idle_params()
             | self._idle_in_training(self._value("classifiers"), blends="auto" in methods)
@@ -125,7 +156,7 @@ def compare(
     with ExecutionContext(dataset.sparkSession, "compare") as context:
         engine = engine_in(context, settings["engine"])
         learners = [learner_named(name, config, context, engine) for name in settings["classifiers"]]
-        recipes = recipes_for(settings["methods"], learners, config)
+        recipes = recipes_for(settings["methods"], learners, config, chosen._sampler_configs())
 
         def run(source: SparkSource) -> ComparisonReport:
             if source.history:  # Each split reads the rows, whose history should be computed once.

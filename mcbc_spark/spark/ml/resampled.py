@@ -23,10 +23,12 @@ from mcbc_spark.core.summary import model_of
 from mcbc_spark.errors import UsageError
 from mcbc_spark.params.shared import idle
 from mcbc_spark.params.stages import ResampledClassifierParams
+from mcbc_spark.spark.bagging import Bagging
 from mcbc_spark.spark.columns import private_name
 from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.ml.base import BaseEstimator
 from mcbc_spark.spark.ml.rare_event import RareEventModel, fit_table
+from mcbc_spark.spark.ml.sampler_chain import as_one_sampler
 from mcbc_spark.spark.ml.samplers import MCBCSMOTE, SamplerStage
 from mcbc_spark.spark.ml.scoring import most_probable, output_names, with_outputs
 from mcbc_spark.spark.reading.slots import as_vector
@@ -47,6 +49,7 @@ _OF_A_TABLE = (
     "classCol",
     "parentACol",
     "parentBCol",
+    "outputWeightCol",
 )
 
 
@@ -70,12 +73,16 @@ class ResampledClassificationModel(RareEventModel, ResampledClassifierParams):
 
     @property
     def classifierModel(self) -> Any:
-        """The classifier's own model. Its classes run from the most common to the rarest."""
+        """The classifier's own model. Its classes run from the most common to the rarest.
+
+        With `numBags`, a PipelineModel whose `stages` are the bags' models. Use them one by one.
+        """
         return self._predictor.model
 
     def copy(self, extra: Any = None) -> Self:
         copied = super().copy(extra)
-        for stage in map(self._value, _WRAPPED):
+        sampler, classifier = map(self._value, _WRAPPED)
+        for stage in (sampler, *sampler._steps(), classifier):
             for param, value in (extra or {}).items():
                 if param in stage.params and not (stage.isDefined(param) and stage.getOrDefault(param) == value):
                     raise self._needs_refit(param.name)
@@ -130,8 +137,11 @@ class ResampledClassifier(BaseEstimator[ResampledClassificationModel], Resampled
     def copy(self, extra: Any = None) -> Self:
         """Passes `extra` on, so that a grid can hold the sampler's and the classifier's Params."""
         copied = super().copy(extra)
-        wrapped = {name: copied._value(name) for name in _WRAPPED}
+        wrapped = {name: as_one_sampler(copied._value(name)) for name in _WRAPPED}
         return copied.setParams(**{name: stage.copy(extra) for name, stage in wrapped.items() if stage is not None})
+
+    def _change(self, values: dict[str, Any]) -> None:
+        super()._change({name: as_one_sampler(value) if name == "sampler" else value for name, value in values.items()})
 
     def _fit(self, dataset: DataFrame) -> ResampledClassificationModel:
         classifier = self._checked_stages()[1]
@@ -146,10 +156,10 @@ class ResampledClassifier(BaseEstimator[ResampledClassificationModel], Resampled
         return model.withThreshold(cut if labels.rare_position else 1 - cut)
 
     def _engine_name(self) -> str:
-        return self._value("sampler")._value("engine")
+        return self._value("sampler")._resolved()._value("engine")
 
     def _learn(self, dataset: DataFrame, context: ExecutionContext, engine: Engine) -> Model:
-        sampler, classifier = self._value("sampler"), self._value("classifier").copy()
+        sampler, classifier = self._value("sampler")._resolved(), self._value("classifier").copy()
         for param in filter(classifier.hasParam, _THRESHOLDS):  # It sees other classes than the user's.
             classifier.clear(classifier.getParam(param))
         features = ColumnNames(dataset.columns).find(column_setting(classifier, "featuresCol") or "", "featuresCol")
@@ -166,12 +176,17 @@ class ResampledClassifier(BaseEstimator[ResampledClassificationModel], Resampled
         if not config.calibrate and config.objective != Objective():
             raise UsageError("An objective for the threshold needs calibrate=True.")
         settings = sampler._settings() | {
-            name: self._value(name) for name in ("numFolds", "enoughRareRows", "timeGap", "calibrate")
+            name: self._value(name) for name in ("numFolds", "enoughRareRows", "timeGap", "calibrate", "numBags")
         }
         settings |= {role: _shared_column(sampler, classifier, role) for role in ("labelCol", "weightCol")}
         settings |= {"inputCols": [features], "ignoreCols": None, "categoricalCols": None}
         learner = SparkMLLearner(type(classifier).__name__, classifier, context, dataset.schema[features].metadata)
-        candidate = Candidate(type(sampler).__name__, sampler._method(config), learner)
+        method, bags = sampler._method(config), self._value("numBags")
+        if bags > 1 and not method.is_random:
+            raise UsageError(f"{method.name} gives the same rows in every bag. Drop numBags, or add a random sampler.")
+        candidate = Candidate(
+            method.name, method, Bagging(learner.name, learner, method, bags) if bags > 1 else learner
+        )
 
         def train(source: Source) -> Model:
             return model_of(source, fit(source.data, [Recipe(candidate)], config, engine)[0], config)
@@ -211,7 +226,7 @@ class ResampledClassifier(BaseEstimator[ResampledClassificationModel], Resampled
                 "Give a sampler and a classifier, such as sampler=SMOTE(), classifier=LogisticRegression()."
             )
         binary_only = column_setting(classifier, "family") == "binomial" or type(classifier).__name__ in _BINARY_ONLY
-        if isinstance(sampler, MCBCSMOTE) and sampler.getK() != 1 and binary_only:
+        if binary_only and any(isinstance(step, MCBCSMOTE) and step.getK() != 1 for step in sampler._steps()):
             raise UsageError(
                 f"{type(classifier).__name__} takes two classes, but MCBCSMOTE makes one for each cluster. "
                 "Set k=1 on the sampler, or use a multi-class learner such as RandomForestClassifier."

@@ -1,13 +1,15 @@
 """The samplers that users import. Each joins a core sampler to its Params."""
 
-from typing import ClassVar, NoReturn
+from typing import ClassVar, NoReturn, Self
 
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 
 from mcbc_spark.core.config import Config
+from mcbc_spark.core.data.names import ColumnNames
 from mcbc_spark.core.resample import resample
 from mcbc_spark.core.samplers import base, catalog
+from mcbc_spark.core.samplers.chain import Chain
 from mcbc_spark.errors import UsageError
 from mcbc_spark.params import samplers as params
 from mcbc_spark.report.summaries import ResampleSummary
@@ -15,7 +17,7 @@ from mcbc_spark.spark.backend import engine_in
 from mcbc_spark.spark.columns import require_free_names
 from mcbc_spark.spark.context import ExecutionContext
 from mcbc_spark.spark.ml.persistence import Saveable
-from mcbc_spark.spark.ml.resampled_table import resampled_table
+from mcbc_spark.spark.ml.resampled_table import resampled_table, weight_notes
 from mcbc_spark.spark.ml.synthetic_rows import passthrough_columns
 from mcbc_spark.spark.reading.source import read_table, require_dataframe
 
@@ -33,23 +35,36 @@ class SamplerStage(Estimator, Saveable, params.SamplerParams):
             SAMPLER_STAGES[cls.method] = cls
 
     def fitResample(self, dataset: DataFrame) -> DataFrame:
-        """The table's rows and the synthetic ones, in the table's own columns. The result is lazy."""
+        """The rows that are kept and the synthetic ones, in the table's own columns. The result is lazy."""
         require_dataframe(dataset)
-        settings, method = self._settings(), self._method(self._config())
+        stage = self._resolved()
+        settings, method = stage._settings(), stage._method(stage._config())
         added = ["syntheticCol", "classCol", *(["parentACol", "parentBCol"] if settings["idCol"] else [])]
+        added += [] if settings["weightCol"] else ["outputWeightCol"]
         names = {param: settings[param] for param in added if param in settings}
+        if "outputWeightCol" in names and (taken := names["outputWeightCol"]) in ColumnNames(dataset.columns):
+            raise UsageError(
+                f"The table already has a column {taken!r}. If it holds the rows' weights, name it as weightCol. "
+                "If not, set outputWeightCol to another name for ours."
+            )
         require_free_names(dataset, names)
         with ExecutionContext(dataset.sparkSession, type(self).__name__) as context:
             engine, real = engine_in(context, settings["engine"]), method.takes_real_rows
             passthrough = (lambda *_: []) if real else passthrough_columns
             source = read_table(
-                context, dataset, settings, many_classes=method.many_classes, passthrough=passthrough, joins_back=real
+                context,
+                dataset,
+                settings,
+                many_classes=method.many_classes,
+                passthrough=passthrough,
+                joins_back=real or isinstance(method, Chain),
             )
             plan, summary = resample(source, method, engine)
             resampled = resampled_table(context, source, plan, names, copies=real)
             plan.keep_cached()
             context.keep_cached(source.scan.frame)
-        summary.warnings += self._idle_warnings()
+        summary.warnings += stage._idle_warnings()
+        summary.notes += weight_notes(source, plan)
         self._summary = summary
         return resampled
 
@@ -59,6 +74,13 @@ class SamplerStage(Estimator, Saveable, params.SamplerParams):
         if "_summary" not in vars(self):
             raise AttributeError("There is no summary yet: call fitResample first.")
         return self._summary
+
+    def _resolved(self) -> Self:
+        """The stage that has all of the Params that hold."""
+        return self
+
+    def _steps(self) -> "list[SamplerStage]":
+        return [self]
 
     def _method(self, config: Config) -> base.Sampler:
         if config.counts is not None and (not config.counts or self._departs("ratio")):
@@ -178,3 +200,101 @@ class RandomUnderSampler(SamplerStage, params.RandomSamplerParams):
     """
 
     method = "undersample"
+
+
+class CURESMOTE(SamplerStage, params.CURESMOTEParams):
+    """New rows lie between the edge and the centre of a CURE cluster of rare rows (Ma and Fan 2017).
+
+    Example:
+        >>> balanced = CURESMOTE(labelCol="fraud", counts={1: 500}).fitResample(table)
+        >>> balanced.where("fraud = 1").count()
+        500
+    """
+
+    method = "cure-smote"
+
+
+class SmallClusterSMOTE(SamplerStage, params.SmallClusterSMOTEParams):
+    """SMOTE within k-means clusters of all rows, and most in the smallest (after Santos et al. 2015).
+
+    Example:
+        >>> balanced = SmallClusterSMOTE(labelCol="fraud", counts={1: 500}).fitResample(table)
+        >>> balanced.where("fraud = 1").count()
+        500
+    """
+
+    method = "small-cluster-smote"
+
+
+class NearMiss(SamplerStage, params.NearMissParams):
+    """Keeps the rows of the larger classes that lie nearest to rare rows (version 1; Mani and Zhang 2003).
+
+    Example:
+        >>> balanced = NearMiss(labelCol="fraud", counts={0: 500}).fitResample(table)
+        >>> balanced.where("fraud = 0").count()
+        500
+    """
+
+    method = "near-miss"
+
+
+class NegativeSampler(SamplerStage, params.NegativeSamplerParams):
+    """Keeps a part of the majority, most surely the rows that look rare, with weights that stand for all of it.
+
+    Give the classifier the weights as its `weightCol`. After Wang, Zhang and Wang (2021).
+
+    Example:
+        >>> few = NegativeSampler(labelCol="fraud", counts={0: 500}).fitResample(table)
+        >>> few.count() < 1000 and 2500 < few.groupBy().sum("weight").first()[0] < 3500
+        True
+    """
+
+    method = "negative"
+
+
+class TomekLinks(SamplerStage, params.TomekLinksParams):
+    """Removes a common row where it and a row of another class are each other's nearest (Tomek 1976).
+
+    Example:
+        >>> cleaned = TomekLinks(labelCol="fraud").fitResample(table)
+        >>> 2000 < cleaned.count() < table.count()
+        True
+    """
+
+    method = "tomek"
+
+
+class EditedNearestNeighbours(SamplerStage, params.EditedNearestNeighboursParams):
+    """Removes a common row that has another class among its nearest rows (Wilson 1972).
+
+    Example:
+        >>> cleaned = EditedNearestNeighbours(labelCol="fraud").fitResample(table)
+        >>> 2000 < cleaned.count() < table.count()
+        True
+    """
+
+    method = "enn"
+
+
+class SMOTETomek(SamplerStage, params.SMOTETomekParams):
+    """SMOTE, and then both rows of each Tomek link are removed (Batista et al. 2003).
+
+    Example:
+        >>> balanced = SMOTETomek(labelCol="fraud", counts={1: 500}).fitResample(table)
+        >>> 250 < balanced.where("fraud = 1").count() <= 500
+        True
+    """
+
+    method = "smote-tomek"
+
+
+class SMOTEENN(SamplerStage, params.SMOTEENNParams):
+    """SMOTE, and then edited nearest neighbours on every class (Batista et al. 2004).
+
+    Example:
+        >>> balanced = SMOTEENN(labelCol="fraud", counts={1: 500}).fitResample(table)
+        >>> 250 < balanced.where("fraud = 1").count() <= 500
+        True
+    """
+
+    method = "smote-enn"
