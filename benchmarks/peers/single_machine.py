@@ -38,7 +38,7 @@ def smote_to_parquet(watch: Stopwatch, source: Path, output: Path) -> None:
         values, labels = smote().fit_resample(features.to_numpy(), labels)
         balanced = pd.DataFrame(values, columns=features.columns)
         balanced[LABEL] = labels
-        _write(balanced, output)
+        write(balanced, output)
 
 
 def exact_knn(watch: Stopwatch, reference: Path, queries: Path, output: Path, most_queries: int | None) -> None:
@@ -52,10 +52,10 @@ def exact_knn(watch: Stopwatch, reference: Path, queries: Path, output: Path, mo
         probability = model.predict_proba(points)[:, 1]
     watch.costs["search"].seconds *= len(table) / len(points)
     with watch.phase():
-        _write(table.assign(probability=np.resize(probability, len(table))), output)
+        write(table.assign(probability=np.resize(probability, len(table))), output)
 
 
-def _write(table: pd.DataFrame, output: Path) -> None:
+def write(table: pd.DataFrame, output: Path) -> None:
     """A file for each core, since one Parquet writer uses one. Dictionaries only slow down doubles."""
 
     def write_part(number: int, part: pd.DataFrame) -> None:
