@@ -201,6 +201,6 @@ def _for_sampler(given: dict[str, Any]) -> dict[str, Any]:
     """Without the default preset, which asks nothing of any sampler."""
     given = {name: value for name, value in given.items() if (name, value) != ("preset", "default")}
     for name in given:
-        if given["method"] not in OPTIONS[name].samplers:
+        if set(given["method"].split("+")).isdisjoint(OPTIONS[name].samplers):
             raise UsageError(f"--{name} does not apply to --method {given['method']}. Drop it, or change the method.")
     return given

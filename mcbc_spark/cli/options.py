@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mcbc_spark.cli import values as v
 from mcbc_spark.params.declare import NAMES, HasSettings, integer, one_of, real, some_names
-from mcbc_spark.params.samplers import SAMPLER_PARAMS
+from mcbc_spark.params.samplers import SAMPLER_PARAMS, Methods
 from mcbc_spark.params.shared import HasModelId
 from mcbc_spark.params.stages import CompareParams, MCBCClassifierParams
 
@@ -94,6 +94,7 @@ GROUPS = (
                "any earlier one.", only="score"),
         _param("synthetic-col", "syntheticCol", "resample"),
         _param("class-col", "classCol", "resample"),
+        _param("output-weight-col", "outputWeightCol", "resample"),
     )),
     Group("columns", _FITTING, tolerated_by="score check", options=(
         _param("label", "labelCol"),
@@ -117,13 +118,19 @@ GROUPS = (
     )),
     Group("method", _FITTING, (
         _param("preset", "preset"),
-        Option("method", "NAME", v.checked(one_of(*SAMPLER_PARAMS)),
-               f"The sampler: {', '.join(SAMPLER_PARAMS)}. Default: {DEFAULT_SAMPLER}.", only="resample"),
+        Option("method", "NAME", v.checked(Methods("choice", choices=tuple(SAMPLER_PARAMS))),
+               f"The sampler: {', '.join(SAMPLER_PARAMS)}. Or a chain, such as tomek+smote. "
+               f"Default: {DEFAULT_SAMPLER}.", only="resample"),
         _param("ratio", "ratio", "resample"),
         _param("counts", "counts", "resample", "LABEL=N,...", v.checked(integer(0))),
         _param("k", "k", "train resample"),
         _param("max-k", "maxK", "train resample"),
         _param("neighbors", "numNeighbors", "train resample"),
+        _param("standardize", "standardize", "resample"),
+        _param("clean-classes", "cleanClasses", "resample"),
+        _param("kind-sel", "kindSel", "resample"),
+        _param("max-iter", "maxIter", "resample"),
+        _param("neighbor-recall", "neighborRecall", "resample"),
     )),
     Group("training", "train", (
         _param("classifier", "classifier"),

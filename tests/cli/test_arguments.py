@@ -60,6 +60,13 @@ def test_a_sampler_takes_the_flags_of_its_params(flags, methods):
                 parse_arguments(arguments)
 
 
+def test_a_chain_takes_the_flags_of_each_of_its_samplers():
+    arguments = [*RESAMPLE, "--method", "enn+smote", "--ratio", "0.5", "--max-iter", "2", "--no-standardize"]
+    assert parse_arguments(arguments).params().items() >= {"ratio": 0.5, "maxIter": 2, "standardize": False}.items()
+    with pytest.raises(UsageError, match="--k does not apply"):
+        parse_arguments([*arguments, "--k", "2"])
+
+
 def test_an_added_column_may_be_left_out_as_its_help_says():
     settings = parse_arguments(["score", "model", "in.csv", "--out", "scores", "--prediction-col", ""])
     assert settings.params() == {"predictionCol": ""}

@@ -102,7 +102,7 @@ class SplitRunner:
                 yield from self._run(split, [entry], places)
 
     def _scored(self, fitted: Fit, split: Split, entry: Entry) -> tuple[dict[str, Any], Rows, dict[str, Any]]:
-        ensemble, (prepared, plan), used = fitted.ensemble, fitted.resampling(), candidates_of([fitted.recipe])
+        ensemble, used = fitted.ensemble, candidates_of([fitted.recipe])
         row = {
             "threshold": np.nan if ensemble.threshold is None else ensemble.threshold,
             "training_rows": max(trained.rows for trained, _ in fitted.shipped),
@@ -111,11 +111,14 @@ class SplitRunner:
                 fits[one].seconds for fits in (fitted.validated, fitted.trained) for one in used if one in fits
             ),
         }
+        if split.repeat or split.fold:  # The report quotes only the first split's resampling.
+            return row, ensemble.score(split.test), {}
+        prepared, plan = fitted.resampling()
         extras: dict[str, Any] = {
             "notes": [f"{'mcbc' if entry[0] == 'auto' else entry[0]}: {note}" for note in plan.notes]
         }
         illustrated = next((one for one in self.recipes if one[0] in ("mcbc", "auto")), list(self.recipes)[-1])
-        if entry == illustrated and split.repeat == split.fold == 0:
+        if entry == illustrated:
             extras["picture"] = asdict(draw_picture(prepared, plan, ensemble))
             extras |= {"elbow": plan.clusters and asdict(plan.clusters.elbow), "left_out": prepared.distances.left_out}
         return row, ensemble.score(split.test), extras

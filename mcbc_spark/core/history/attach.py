@@ -23,6 +23,7 @@ _SURVEYED_ROWS = 200_000
 _BUSY_GROUPS = 1.5
 """An entity is split by time if it has the rows of this many average groups."""
 _MOST_PERIODS = 256
+_USUAL_FEATURES = 32
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ def feature_column(history: History, feature: HistoryFeature) -> str:
 def attach(history: History, rows: Rows, log: Log, groups: int) -> Rows:
     """Add each feature's column to rows that have the log's columns. `groups` is for a log that is in Spark."""
     if log.rows.is_local and groups <= 1:
+        # A large batch searches the log more densely, which takes half the time. Its features must still fit.
+        rows = rows.in_batches_of(limits.GROUP_BYTES * _USUAL_FEATURES // max(len(history.features), _USUAL_FEATURES))
         return rows.map(_Lookup(history, log.rows.collect(), log.sorted_logs if rows.is_local else {}))
     for entity in history.entities:
         if features := [one for one in history.features if one.entity == entity]:
