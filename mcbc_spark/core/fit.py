@@ -75,5 +75,7 @@ def _pilot(data: Dataset, encodings: LearnedEncodings, recipe: Recipe, config: C
     """On a large table, resampling must show its worth on a sample before it may have all the rows."""
     if recipe.challenger is None or not (sample := pilot_rows(data, recipe.baseline.learner, config, engine)):
         return None
+    if "time" in data.sample:  # The last period has the most to train on, and one is enough for this question.
+        encodings = replace(encodings, folds=replace(encodings.folds, chosen=encodings.folds.chosen[-1:]))
     prepared, validated = cross_validate(sample[0], encodings, [recipe.challenger, recipe.baseline], config, sample[1])
     return Pilot(recipe.challenger, prepared, validated, passes_pilot(*validated.values()))
