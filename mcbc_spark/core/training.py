@@ -10,7 +10,7 @@ import numpy as np
 from mcbc_spark.core.data.batch import Batch, concat
 from mcbc_spark.core.data.rows import union_of
 from mcbc_spark.core.ensemble import rare_class_wins
-from mcbc_spark.core.learners.base import TrainingSet
+from mcbc_spark.core.learners.base import Predictor, TrainingSet
 from mcbc_spark.core.prepared import Prepared
 from mcbc_spark.core.recipe import Candidate, Trained, Validated
 from mcbc_spark.core.samplers.base import Plan
@@ -40,6 +40,7 @@ class _Outcome:
     scores: Batch
     rounds: int | None
     seconds: float
+    held_out: tuple[Predictor, Batch] | None
 
 
 def train_on_folds(
@@ -50,7 +51,8 @@ def train_on_folds(
     for candidate in candidates:
         fits = [next(outcomes) for _ in folds]
         rounds, shipped = [fit.rounds for fit in fits if fit.rounds], fits[0].trained if fits else None
-        validated[candidate] = Validated(concat(f.scores for f in fits), rounds, sum(f.seconds for f in fits), shipped)
+        seconds, held_out = sum(fit.seconds for fit in fits), [fit.held_out for fit in fits if fit.held_out]
+        validated[candidate] = Validated(concat(fit.scores for fit in fits), rounds, seconds, shipped, held_out)
     return validated
 
 
@@ -92,7 +94,8 @@ def _planned(job: _Job) -> tuple[int, Callable[[], _Outcome]]:
         scores = predictor.predict(fold.validation).map(_scored).collect() if fold else Batch()
         seconds, minority_share = planning_seconds + time.monotonic() - started, rows.weights[-1] / rows.weights.sum()
         trained = Trained(job.prepared, plan, predictor, int(rows.counts.sum()), float(minority_share), seconds)
-        return _Outcome(trained if job.is_shipped else None, scores, predictor.rounds, seconds)
+        held_out = (predictor, fold.early_stopping) if fold and predictor.sources else None
+        return _Outcome(trained if job.is_shipped else None, scores, predictor.rounds, seconds, held_out)
 
     return (int(job.prepared.data.counts.sum()) + plan.synthetic_count) * len(plan.clusters or [0]), train
 

@@ -12,9 +12,7 @@ from mcbc_spark.params.samplers import SAMPLER_PARAMS
 from mcbc_spark.spark.ml.samplers import SAMPLER_STAGES
 
 COLUMNS = ["--label", "fraud", "--id", "transaction_id"]
-ADVICE = (
-    "'timeGap' is read as a number, but looks like a code or an id. If it is, list it in --categorical or --ignore."
-)
+ADVICE = "In 'timeGap', some spellings are one level: 'A' = 'a'. --case-sensitive keeps case and padding apart."
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +20,7 @@ def folder(spark, tmp_path_factory):
     """Holds a table, new rows, a model trained from a spreadsheet's export of the table, and what train printed."""
     folder = tmp_path_factory.mktemp("commands")
     payments = make_transactions(4500)
-    payments.insert(1, "timeGap", 1000 + payments.index % 3 * 4000)  # Named like a Param, and warned about.
+    payments.insert(1, "timeGap", ["a", "A", "b"] * 1500)  # Named like a Param, and remarked on.
     payments[:3000].to_csv(folder / "table.csv", index=False)
     payments[:3000].to_csv(folder / "export.csv", index=False, sep=";", decimal=",", encoding="utf-8-sig")
     payments[3000:].to_csv(folder / "new.csv", index=False)

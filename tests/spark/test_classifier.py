@@ -121,7 +121,7 @@ def test_any_label_works_and_comes_back_as_itself(spark, rare, common):
         assert BinaryClassificationEvaluator().evaluate(scored) > 0.98
 
 
-@pytest.mark.parametrize("role", [{}, {"timeCol": "at", "timeGap": 1}])
+@pytest.mark.parametrize("role", [{}, {"timeCol": "at", "timeGap": 1, "labelDelay": 0}])
 def test_rows_from_the_next_day_are_flagged_although_recent_labels_are_late(spark, role):
     def days(frame, start, count):
         hours = np.random.default_rng(0).integers(24 * count, size=len(frame)) + 24 * start

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pyspark.sql import SparkSession
@@ -27,7 +28,7 @@ _CONTENTS = {
 }
 
 
-def run(spark: SparkSession, settings: Settings) -> None:
+def run(spark: SparkSession, settings: Settings) -> dict[str, Any]:
     out = settings["out"] or "mcbc-demo"
     if not isinstance(storage_of(spark, out), LocalStorage):
         raise UsageError(f"The demo writes to this machine's disk, and Spark sees {out} elsewhere. Change --out.")
@@ -37,6 +38,7 @@ def run(spark: SparkSession, settings: Settings) -> None:
         folder.mkdir()
         _fill(spark, folder, settings)
     show("\n" + "\n".join(f"{Path(out, name)}: {what}" for name, what in _CONTENTS.items()))
+    return {"out": out}
 
 
 def _fill(spark: SparkSession, folder: Path, settings: Settings) -> None:

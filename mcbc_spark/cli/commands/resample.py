@@ -13,7 +13,7 @@ from mcbc_spark.spark.ml.samplers import SAMPLER_STAGES, SamplerStage
 log = logging.getLogger("mcbc_spark")
 
 
-def run(spark: SparkSession, settings: Settings) -> None:
+def run(spark: SparkSession, settings: Settings) -> dict[str, Any]:
     output = output_of(spark, settings)
     output.check()
     sampler = _sampler(settings["method"].split("+"), settings.params())
@@ -21,7 +21,8 @@ def run(spark: SparkSession, settings: Settings) -> None:
         balanced = sampler.fitResample(table)
         log.info("Writing %s", output.path)
         output.write_table(as_written(balanced, table, has_new_rows=True))
-    show(f"{with_flags(sampler.summary)}\n\nTable: {output.path}")
+    show(f"{(summary := with_flags(sampler.summary))}\n\nTable: {output.path}")
+    return {"summary": summary}
 
 
 def _sampler(methods: list[str], params: dict[str, Any]) -> SamplerStage:

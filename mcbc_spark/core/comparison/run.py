@@ -15,6 +15,7 @@ from mcbc_spark.core.data.rows import Rows
 from mcbc_spark.core.fit import fit
 from mcbc_spark.core.learners.base import Learner
 from mcbc_spark.core.metrics.measure import measure
+from mcbc_spark.core.metrics.significance import BOOTSTRAP_ROWS_A_CLASS
 from mcbc_spark.core.recipe import Candidate, Fit, Recipe, candidates_of
 from mcbc_spark.core.samplers.base import ClassWeights, NoResampling, Sampler
 from mcbc_spark.core.samplers.catalog import SAMPLERS
@@ -24,7 +25,6 @@ from mcbc_spark.core.summary import draw_picture
 from mcbc_spark.errors import TableChanged, UsageError, first_line
 from mcbc_spark.report.entries import GIVEN, Entry
 
-_BOOTSTRAP_ROWS_A_CLASS = 150_000
 _BYTES_A_SCORE = 40
 
 
@@ -140,7 +140,7 @@ class SplitRunner:
                 scored = scored.local_if_small(count * _BYTES_A_SCORE)
             result = FoldResult.measured(row, measure(scored := scored.cached()))
             if len(self.splits.each) == 1:
-                drawn = scored.at_most(_BOOTSTRAP_ROWS_A_CLASS, scored.class_totals(2)[0], "bootstrap").collect()
+                drawn = scored.at_most(BOOTSTRAP_ROWS_A_CLASS, scored.class_totals(2)[0], "bootstrap").collect()
                 result.arrays |= drawn.only("score", "label", "weight", "fold_group").columns
         return replace(result, extras=extras)
 
