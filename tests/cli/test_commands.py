@@ -47,7 +47,7 @@ def test_train_names_flags_and_keeps_the_users_names(folder):
     assert "--max-k has no effect where --k is set." in printed
     assert "columns: timeGap, " in printed
     assert "--time-gap" not in printed
-    assert "list it in --categorical" in (folder / "model.report.html").read_text(encoding="utf-8")
+    assert "--case-sensitive keeps" in (folder / "model.report.html").read_text(encoding="utf-8")
 
 
 def test_train_writes_its_report_beside_the_model(folder):

@@ -107,7 +107,8 @@ def model(spark, tmp_path_factory):
 def test_score_writes_each_row_as_it_was_written(model, tmp_path, capsys, seed, separator):
     rows = [*random_rows(seed), ["-"] * len(HEADER), ["NA"] * len(HEADER)]
     given = write(tmp_path / "in.csv", [HEADER, *rows[:9], [], [""] * len(HEADER), *rows[9:]], delimiter=separator)
-    assert main(["score", model, given, "--out", tmp_path / "out.csv"]) == 0
+    # These amounts are nothing like training's, so the check would refuse them.
+    assert main(["score", model, given, "--no-check", "--out", tmp_path / "out.csv"]) == 0
     scored = cells_of(tmp_path / "out.csv")
     assert [row[:-2] for row in scored] == [HEADER, *rows]
     assert all(0 <= float(row[-2]) <= 1 for row in scored[1:])

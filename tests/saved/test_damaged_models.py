@@ -100,7 +100,7 @@ def test_a_damaged_or_newer_model_gets_a_clear_error(tmp_path, part, old, new, m
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda state: state["schema"]["columns"][0].update(kind="text"), "newer mcbc-spark: it has the kind 'text'"),
+        (lambda state: state["schema"]["columns"][0].update(kind="image"), "newer mcbc-spark: it has the kind 'image'"),
         (lambda state: state["ensemble"]["members"][0]["predictor"].update(kind="forest"), "newer .* kind 'forest'"),
         (lambda state: state["labels"].update(order=[]), "newer mcbc-spark: it has the field 'order'"),
         (lambda state: state["ensemble"].update(threshold="high"), "damaged .*threshold.* str in place of a float"),
@@ -117,7 +117,7 @@ def test_what_is_unknown_under_a_matching_checksum_is_refused_before_any_row_is_
     ("change", "message"),
     [
         (lambda metadata: metadata.update(formatVersion=3), "format 3"),
-        (lambda metadata: metadata["paramMap"].update(textCols=["note"]), "the Param 'textCols'"),
+        (lambda metadata: metadata["paramMap"].update(imageCols=["photo"]), "the Param 'imageCols'"),
     ],
 )
 def test_sparks_loader_knows_a_newer_model_too(spark, tmp_path, change, message):

@@ -20,7 +20,7 @@ FORMS = {
     "KNNClassificationModel": saved.KNN_CLASSIFIER,
 }
 KEYED_BY_DATA = {"paramMap", "defaultParamMap", "stages", "settings", "versions", "mix", "metrics", "importances"}
-KEYED_BY_DATA |= {"used", "dropped", "left_out_of_distances"}
+KEYED_BY_DATA |= {"used", "dropped", "left_out_of_distances", "types"}
 
 
 class Unwritten(_LocalFolder):

@@ -63,7 +63,7 @@ class Candidates:
         most_ranked = np.clip(rare_rows / _RARE_ROWS_A_RANKED_LEVEL, _LEVELS_ALWAYS_RANKED, RANKED_LEVELS)
         many = [at for at in categories if at in fixed.hidden or self._level_count(at) > most_ranked]
         ordered: list[Encoding] = [LevelNumber([at]) for at in many if self._has_signal_in_order(at)]
-        hidden = sorted({*fixed.hidden, *many, *self._silent_time(time_column)})
+        hidden = sorted({*fixed.hidden, *many, *self._silent_time(time_column, fixed)})
         choice = Choice(
             replace(fixed, added=[*fixed.added, *ordered], hidden=hidden),
             [(at,) for at in many if self._has_signal(at)],
@@ -96,8 +96,10 @@ class Candidates:
         bins = pd.Series(numbers).rank(method="dense", pct=True).fillna(-1).to_numpy() * _LEVELS_A_BIN // 1
         return self._evidence.of_levels(bins) > SIGNAL
 
-    def _silent_time(self, name: str | None) -> list[int]:
-        """Without signal in its hour or weekday, scoring need not have the time column."""
+    def _silent_time(self, name: str | None, fixed: Encodings) -> list[int]:
+        """Without signal in its hour or weekday, and with no other date, scoring need not have the time column."""
+        if name in fixed.descriptions(self._data.schema):
+            return []
         spans = (span for c, span in self._data.schema.spans() if c.name == name and isinstance(c, MomentEncoder))
         clock = [at for span in spans for at in range(span.start, span.stop - 1)]
         return [] if any(self._evidence.of_levels(self._levels(at)) > SIGNAL for at in clock) else clock

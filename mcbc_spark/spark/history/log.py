@@ -160,7 +160,9 @@ def _hashed(frame: DataFrame, name: str) -> Column:
     data_type = frame.schema[name].dataType
     if not isinstance(data_type, T.AtomicType | T.NullType):
         raise UsageError(f"{name!r} is a {data_type.simpleString()}, which cannot be an entity or an id. Cast it.")
-    missing = column(name).isNull() | (F.isnan(column(name)) if isinstance(data_type, T.FractionalType) else False)
+    missing = column(name).isNull() | (
+        F.isnan(column(name)) if isinstance(data_type, T.FractionalType) else F.lit(False)
+    )
     return F.when(~missing, F.xxhash64(as_text(frame, name)))
 
 
