@@ -85,12 +85,14 @@ def test_the_spark_engine_and_compare_learn_from_the_encodings(model, table):
 def test_table_encoder_keeps_labels_out_in_a_cross_validator(spark, signal, params, monkeypatch, tmp_path):
     monkeypatch.setattr("mcbc_spark.core.encoding.candidates.SIGNAL", -np.inf)
     monkeypatch.setattr("mcbc_spark.core.encoding.learned.SIGNAL", -np.inf)
-    table = spark.createDataFrame(orders(signal=signal).dropna())
+    table = spark.createDataFrame(orders(6000, signal).dropna())
     pipeline = Pipeline(
         stages=[TableEncoder(targetEncoding=True, maxLevels=1, **params), LogisticRegression(maxIter=8)]
     )
     evaluator = AveragePrecisionEvaluator(metricName="roc_auc")
-    tuned = CrossValidator(estimator=pipeline, estimatorParamMaps=[{}], evaluator=evaluator, numFolds=2).fit(table)
+    tuned = CrossValidator(estimator=pipeline, estimatorParamMaps=[{}], evaluator=evaluator, numFolds=2, seed=0).fit(
+        table
+    )
     tuned.bestModel.save(str(tmp_path / "model"))
     on_its_own_rows = evaluator.evaluate(type(tuned.bestModel).load(str(tmp_path / "model")).transform(table))
     if signal:

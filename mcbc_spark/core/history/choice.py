@@ -146,7 +146,7 @@ def _helpful(data: Dataset, candidates: np.ndarray, seed: int) -> np.ndarray:
     eligible = np.flatnonzero(signal > SIGNAL)
     if not len(eligible):
         return np.array([signal.argmax()])
-    columns = np.hstack([candidates[:, eligible], TreeFeatures.fit(encoded)(rows.values)], dtype=np.float32)
+    columns = np.hstack([candidates[:, eligible], TreeFeatures.fit(encoded)(rows.values)]).astype(np.float32)
     gains = gain_shares(columns, rows.label == 1, _ROUNDS, seed)[: len(eligible)]
     best = np.argsort(-gains, kind="stable")[: np.clip((gains >= _LEAST_GAIN).sum(), 1, MOST_FEATURES)]
     return eligible[np.sort(best)]
