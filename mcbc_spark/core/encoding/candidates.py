@@ -32,7 +32,7 @@ _MOST_CODES = 16
 _PAIRED_COLUMNS, _MOST_PAIRS = 14, 24
 _NEW_LEVELS_IN_A_PAIR = 1.02
 _PROBE_ROWS_A_CLASS, _PROBE_NUMBERS, _PROBE_ROUNDS = 5_000, 48, 20
-_LEAST_CUT_IN_LOSS = 0.02
+_LEAST_CUT_IN_LOSS, _STANDARD_ERRORS = 0.02, 2
 
 Category = tuple[int, ...]
 """One feature, or a pair."""
@@ -137,8 +137,9 @@ class Candidates:
         """Each addition must cut the probe model's validation loss below that of the best so far."""
         best, rare = choice, self._data.sample.label == 1
         for tried in (replace(choice, categories=[*choice.categories, *one]) for one in additions if one):
-            before, after = (row_log_loss(self._probe(one), rare).sum() for one in (best, tried))
-            best = tried if after < (1 - _LEAST_CUT_IN_LOSS) * before else best
+            before, after = (row_log_loss(self._probe(one), rare) for one in (best, tried))
+            noise = _STANDARD_ERRORS * np.linalg.norm(before - after)
+            best = tried if (before - after).sum() > max(_LEAST_CUT_IN_LOSS * before.sum(), noise) else best
         return best
 
     def _probe(self, choice: Choice) -> np.ndarray:

@@ -26,8 +26,9 @@ def as_array(frame: DataFrame, name: str, slots: Sequence[str] = ()) -> Column:
     items = column(name) if isinstance(field.dataType, T.ArrayType) else vector_to_array(column(name))
     if not (order := _order(field, slots)):
         return items
-    # The outer array has the vector converted once, and not for each slot.
-    return F.transform(F.array(items), lambda whole: F.transform(F.lit(order), lambda at: whole[at]))[0]
+    # Sorting by the new positions converts the vector once. Picking each slot would convert it for each.
+    places = F.lit(sorted(range(len(order)), key=order.__getitem__))
+    return F.sort_array(F.arrays_zip(places.alias("place"), items.alias("item")))["item"]
 
 
 def as_vector(frame: DataFrame, name: str, slots: Sequence[str] = ()) -> Column:
