@@ -43,13 +43,13 @@ def test_missing_extra(tmp_path):
 
 @pytest.mark.platform
 def test_demo_runs_twice_quietly_and_leaves_only_its_folder(tmp_path):
-    with_a_code = (
+    with_spellings = (
         "from mcbc_spark.cli import demo_table as d; make = d.make_transactions; "
-        "d.make_transactions = lambda n: make(n).assign(timeGap=lambda t: 1000 + t.index % 3 * 4000); "
+        "d.make_transactions = lambda n: make(n).assign(timeGap=['a', 'A', 'b'] * (n // 3)); "
     )
-    first = run([sys.executable, "-c", with_a_code + PROGRAM, "demo"], tmp_path)
+    first = run([sys.executable, "-c", with_spellings + PROGRAM, "demo"], tmp_path)
     assert first.returncode == 0, first.stderr
-    advice = r"'timeGap' is read as a number.*? list it in --categorical or --ignore"
+    advice = r"'timeGap', some spellings are one level.*? --case-sensitive keeps"
     assert len(re.findall(advice, " ".join(first.stdout.split()))) == 2
     done = run([*COMMAND, "demo"], tmp_path)
     assert done.returncode == 0, done.stderr

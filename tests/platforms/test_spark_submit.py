@@ -41,7 +41,7 @@ def trained_by_py_files(tmp_path_factory):
     assert "No module named 'mcbc_spark'" in attempt.stderr
     archive = shutil.make_archive(str(folder / "mcbc_spark"), "zip", ROOT, "mcbc_spark")
     make_transactions(3000).to_csv(folder / "table.csv", index=False)
-    arguments = "table.csv --label fraud --id transaction_id --out model --engine spark"
+    arguments = "table.csv --label fraud --id transaction_id --ignore card,terminal --out model --engine spark"
     quick = "--k 2 --inner-folds 2 --no-mix --xgboost n_estimators=20"
     submit(folder, python, ["--py-files", archive], "train.py", f"{arguments} {quick}".split())
     return folder / "model"
