@@ -7,7 +7,7 @@ from mcbc_spark.core.data.batch import Batch
 from mcbc_spark.core.data.columns import MomentEncoder
 from mcbc_spark.core.data.dataset import Dataset
 from mcbc_spark.core.metrics.scores import rank
-from mcbc_spark.core.numeric import row_log_loss
+from mcbc_spark.core.numeric import assured_total, row_log_loss
 from mcbc_spark.report.wording import listing
 
 _REVIEWED_ROWS, _LEAST_ROWS = 2_000, 10
@@ -63,8 +63,7 @@ def no_signal(rows: Batch) -> list[str]:
     rare = rows.label == 1
     usual = np.full(len(rows), logit(rows.weight @ rare / rows.weight.sum()))
     gains = row_log_loss(usual, rare) - row_log_loss(logit(rows.score.clip(1e-12, 1 - 1e-12)), rare)
-    by_group = np.bincount(np.unique(rows.fold_group, return_inverse=True)[1], gains * rows.weight)
-    if by_group.sum() > _STANDARD_ERRORS * by_group.std() * np.sqrt(len(by_group)):
+    if assured_total(gains * rows.weight, np.unique(rows.fold_group, return_inverse=True)[1], _STANDARD_ERRORS) > 0:
         return []
     return ["The model is no better than chance, within the noise. Add other columns, or more rare rows."]
 

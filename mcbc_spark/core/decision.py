@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from mcbc_spark.core.config import Config
 from mcbc_spark.core.data.batch import Batch
-from mcbc_spark.core.numeric import row_log_loss
+from mcbc_spark.core.numeric import assured_total, row_log_loss
 from mcbc_spark.core.recipe import Candidate, Decision, Recipe, Validated, candidates_of
 from mcbc_spark.core.selection.calibration import PlattScaling, fit_platt
 from mcbc_spark.core.selection.thresholds import OperatingPoints
@@ -66,10 +66,8 @@ def blend_weight(challenger: np.ndarray, baseline: np.ndarray, rows: Batch, leas
     groups = np.unique(rows.fold_group, return_inverse=True)[1]
 
     def assured_gain(weight: float) -> float:
-        """The weighted total, less one standard error. A fold group counts as one observation."""
         after = row_log_loss(weight * challenger + (1 - weight) * baseline, rare)
-        gains = np.bincount(groups, (before - after) * rows.weight)
-        return float(gains.sum() - gains.std() * np.sqrt(len(gains)))
+        return assured_total((before - after) * rows.weight, groups)
 
     best = max(_WEIGHTS, key=assured_gain)
     return best if assured_gain(best) > least_gain * (rows.weight @ before) else 0.0

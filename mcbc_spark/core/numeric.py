@@ -42,5 +42,11 @@ def nearest_centre(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return np.argmin((centres**2).sum(axis=1) - 2 * points @ centres.T, axis=1)
 
 
+def assured_total(gains: np.ndarray, groups: np.ndarray, standard_errors: float = 1.0) -> float:
+    """The total, less some standard errors. A group, numbered from 0, counts as one observation."""
+    by_group = np.bincount(groups, gains)
+    return float(by_group.sum() - standard_errors * by_group.std() * np.sqrt(len(by_group)))
+
+
 def row_log_loss(log_odds: np.ndarray, rare: np.ndarray) -> np.ndarray:
     return np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds))) - rare * log_odds

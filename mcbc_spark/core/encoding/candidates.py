@@ -7,6 +7,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from mcbc_spark.core.data.columns import MomentEncoder, NumberEncoder
 from mcbc_spark.core.data.dataset import Dataset
@@ -128,7 +129,7 @@ class Candidates:
         if not pairs:
             return []
         sample = self._data.sample
-        residuals = (sample.label == 1) - 1 / (1 + np.exp(-self._probe(choice)))
+        residuals = (sample.label == 1) - expit(self._probe(choice))
         unexplained = {pair: self._evidence.of_levels(self._levels(*pair), residuals) for pair in pairs.values()}
         best = sorted(unexplained, key=lambda pair: -unexplained[pair])[:_MOST_PAIRS]
         return [[pair for pair in best if unexplained[pair] > _CLEAR_SIGNAL], best]
